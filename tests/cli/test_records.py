@@ -174,3 +174,9 @@ def test_an_explanation_says_whether_it_is_a_decision_or_a_what_if(wocbots):
         ([], "Give a table"),
     ):
         assert words in wocbots("explain", "a.crowd", *flags).error
+
+
+def test_status_prints_no_control_code_from_the_targets_name(wocbots):
+    loans(200).rename(columns={"default": "de\x1b[31mfault"}).to_csv("odd.csv", index=False)
+    wocbots("fit", "odd.csv", "--target=de\x1b[31mfault", "--agent=score", "--epochs=2", "--out=odd.crowd")
+    assert 'It predicts "de [31mfault"' in wocbots("status", "odd.crowd").out

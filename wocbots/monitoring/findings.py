@@ -19,9 +19,7 @@ STANDARD_ERRORS = 3.3  # chance passes this in one month of a thousand
 IN_AN_INTERVAL = 2 * 1.96  # the standard errors from one end of a 95% interval to the other
 FEWEST_OUTCOMES = 30  # for a warning, since fewer give too rough an interval
 LEAST_DROP = 0.02  # in the main score
-LEAST_GAP = (
-    0.1  # between prediction and outcome, as a share of the rarer label's rate or of the unit of error
-)
+LEAST_GAP = 0.1  # between prediction and outcome, over the rarer label's rate or the unit of error
 LARGE_PSI = 0.25
 CHANCE_PSI = 28  # the chi-square of ten bins that chance passes one time in a thousand
 
@@ -70,10 +68,8 @@ def _on_calibration(period: Period, crowd: Crowd) -> str:
     if expected is None or least is None or most is None:
         return ""
     if target.has_classes:
-        unit, error = (
-            min(expected, 1 - expected),
-            sqrt(expected * (1 - expected) * period.known / period.outcomes),
-        )
+        unit = min(expected, 1 - expected)
+        error = sqrt(expected * (1 - expected) * period.known / period.outcomes)
     else:
         unit, error = float(target.error_unit(np.array([expected]))[0]), 0
     error = max(error, _standard_error(period.observed_low, period.observed_high) * period.known)

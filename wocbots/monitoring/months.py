@@ -78,17 +78,13 @@ def _volume(month: Month, decided: Decided) -> Period:
 
 
 def _with_predictions(period: Period, crowd: Crowd, decided: Decided, ranked: Floats) -> Period:
-    period = replace(
-        period, mean_prediction=float(ranked.mean()), quantiles=tuple(np.quantile(ranked, QUANTILES).tolist())
-    )
-    if not crowd.target.has_classes:
-        return period
-    counts = np.bincount(_classes_said(crowd, decided), minlength=len(crowd.labels.names))
-    period = replace(
-        period, verdicts=dict(zip(crowd.labels.names, (counts / len(ranked)).tolist(), strict=True))
-    )
+    quantiles = tuple(np.quantile(ranked, QUANTILES).tolist())
+    period = replace(period, mean_prediction=float(ranked.mean()), quantiles=quantiles)
+    if crowd.target.has_classes:
+        shares = np.bincount(_classes_said(crowd, decided), minlength=len(crowd.labels.names)) / len(ranked)
+        period = replace(period, verdicts=dict(zip(crowd.labels.names, shares.tolist(), strict=True)))
     if crowd.target.has_threshold and unit_named(rules_of(crowd).unit).is_probability:
-        return replace(period, expected_roc_auc=roc_auc(ranked, ranked))
+        period = replace(period, expected_roc_auc=roc_auc(ranked, ranked))
     return period
 
 

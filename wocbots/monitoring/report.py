@@ -75,7 +75,7 @@ class Period:
     warnings: tuple[str, ...] = ()
 
     def score(self, name: str) -> tuple[float | None, float | None, float | None]:
-        """Return the score "roc_auc" or "d2", and the ends of its interval."""
+        """Return the figure "roc_auc", "d2" or "observed", and the ends of its interval."""
         return getattr(self, name), getattr(self, f"{name}_low"), getattr(self, f"{name}_high")
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from wocbots.data.escaping import printable
 from wocbots.errors import counted
 from wocbots.reports.short_names import short_names
-from wocbots.reports.terminal import printable, table
+from wocbots.reports.terminal import table
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.thoughts import FREE_THOUGHTS
 from wocbots.store.party.trainings import LoggedTraining

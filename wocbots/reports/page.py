@@ -9,8 +9,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from wocbots.reports.short_names import short_names, shortened
+from wocbots.reports.terminal import percent, table
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 MISSING = "\N{EN DASH}"
 
@@ -28,6 +33,10 @@ class Table:
         header, *rows = ([row[place] for place in places] for row in (self.header, *self.rows))
         return Table(header, rows, labels=sum(place < self.labels for place in places))
 
+    def text(self) -> str:
+        """Lay the table out for a terminal."""
+        return table(self.header, self.rows, numbers=range(self.labels, len(self.header)))
+
 
 def number(value: float | None, digits: int = 3) -> str:
     """Format a figure for a reader, or a dash where there is none. This is also a filter in templates."""
@@ -44,13 +53,16 @@ def render_page(template: str, title: str, package: str = "wocbots.reports", **v
     return _templates(package, __package__).get_template(template).render(title=title, **values)
 
 
-def template_environment(*packages: str) -> Environment:
+def template_environment(*packages: str) -> "Environment":
     """Return an environment that takes each template from the first of these packages that has it."""
+    from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined  # which text does not need
+
     loader = ChoiceLoader([PackageLoader(package) for package in packages])
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters.update(number=number, signed=signed)
+    templates.globals.update(percent=percent, short_names=short_names, shortened=shortened)
     return templates
 
 

@@ -98,13 +98,8 @@ def _threshold(record: Decision | Release) -> str:
 def _decision_row(each: Decision, short: Mapping[str, str], heading: str) -> list[str]:
     asked = [str(each.decision), short[each.id], each.as_of, each.decided_at, each.caller]
     terms = [str(each.release), short[each.target], _threshold(each)]
-    answer = [
-        prediction_of(each, short),
-        figure_of(each, heading),
-        short[each.outcome],
-        listed([each.absent]),
-    ]
-    return [*asked, *terms, *answer, listed(each.reasons)]
+    answer = [prediction_of(each, short), figure_of(each, heading), short[each.outcome]]
+    return [*asked, *terms, *answer, listed([each.absent]), listed(each.reasons)]
 
 
 def _runs(releases: Sequence[Release]) -> Iterator[list[Release]]:
@@ -129,13 +124,6 @@ def _release_rows(run: Sequence[Release], short: Mapping[str, str]) -> Iterator[
         yield [f"{first.release}-{last.release}", "", first.made_at, by, change, *terms, went_live]
         return
     times = [f"{each.at} by {each.by}" if each.by else each.at for each in first.promotions] or ["never"]
-    yield [
-        str(first.release),
-        "live" if first.live else "",
-        first.made_at,
-        by,
-        first.change,
-        *terms,
-        times[0],
-    ]
+    state = "live" if first.live else ""
+    yield [str(first.release), state, first.made_at, by, first.change, *terms, times[0]]
     yield from (["", "", "", "", "", "", "", again] for again in times[1:])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 
-from wocbots.crowd.answers import Certificate, LabelBudget, Status
+from wocbots.crowd.answers import Certificate, LabelBudget, PartyStanding, Status
 from wocbots.data.escaping import printable
 from wocbots.errors import counted
 from wocbots.privacy.budget import best_guess
@@ -42,19 +42,13 @@ def _label_budget(budget: LabelBudget | None) -> str:
 
 
 def status_text(status: Status, source: str) -> str:
-    rows = [
-        (
-            each.name,
-            each.state,
-            f"{each.record.trust:.2f}" if each.record else "",
-            score_alone(status, each.name),
-            listed(each.columns),
-        )
-        for each in status.members
-    ]
-    title = main_score_title(status.task)
+    rows, title = [], main_score_title(status.task)
+    for each in status.members:
+        trust = f"{each.record.trust:.2f}" if each.record else ""
+        rows.append((each.name, each.state, trust, score_alone(status, each.name), listed(each.columns)))
     worths = table(("party", f"adds to {title}", "95% interval", "measured on"), worth_rows(status), (1, 2))
     parts = [
+        _questions(status),
         _summary(status, source),
         table(("agent", "state", "trust", f"{title} alone", "columns"), rows, numbers=(2, 3)),
         note_on_scores(status),
@@ -70,6 +64,22 @@ def status_text(status: Status, source: str) -> str:
         certificates_text(status.certificates),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def standing_text(own: PartyStanding) -> str:
+    """Lay out what a party is told of its own agents."""
+    rows, several = [], len({each.question for each in own.agents}) > 1
+    for each in own.agents:
+        question, worth = (
+            str(each.question) if several else "",
+            "" if each.worth is None else f"{each.worth:.0%}",
+        )
+        rows.append((each.agent, question, each.state, each.version, worth, "; ".join(each.notes)))
+    agents = table(("agent", "question", "state", "model", "worth", "notes"), rows, numbers=(1, 4))
+    parts = [agents or printable(f"{own.party} is not in the crowd, and no node of it has joined.")]
+    if any(each.worth is not None for each in own.agents):
+        parts.append("Your worth is the share of the crowd's information that would be lost if you left.")
+    return "\n".join([*parts, "", certificates_text(own.certificates)])
 
 
 def main_score_title(task: str) -> str:
@@ -100,6 +110,21 @@ def worth_rows(status: Status) -> list[tuple[str, str, str, str]]:
         evidence = " and ".join(counted(count, noun) for noun, count in cases.items() if count)
         rows.append((party, f"{each.adds:+z.3f}", f"{each.low:+z.3f} to {each.high:+z.3f}", evidence))
     return rows
+
+
+def _questions(status: Status) -> str:
+    """List the questions, if there are several."""
+    if len(status.questions) < 2:
+        return ""
+    rows = []
+    for each in status.questions:
+        figures = str(each.release or "none"), f"{each.decisions:,}", f"{each.outcomes:,}"
+        rows.append((shortened(each.name), shortened(each.target), *figures, listed(each.awaited)))
+    header = "question", "predicts", "live release", "decisions", "outcomes", "awaited"
+    about = (
+        f'What follows is about "{shortened(status.question)}". For another question, give --question NAME.'
+    )
+    return f"{table(header, rows, numbers=(2, 3, 4))}\n\n{printable(about)}"
 
 
 def _nodes(status: Status) -> str:
@@ -146,17 +171,10 @@ def certificates_text(certificates: Sequence[Certificate]) -> str:
 
 
 def certificates_table(certificates: Sequence[Certificate], heading: str) -> str:
-    rows = [
-        (
-            each.name,
-            each.role,
-            ", ".join(each.grants),
-            f"{each.days_left:,.0f}",
-            each.expires[:10],
-            each.serial,
-        )
-        for each in certificates
-    ]
+    rows = []
+    for each in certificates:
+        life = f"{each.days_left:,.0f}", each.expires[:10]
+        rows.append((each.name, each.role, ", ".join(each.grants), *life, each.serial))
     return table((heading, "role", "grants", "days left", "expires", "serial"), rows, numbers=(3,))
 
 
@@ -168,7 +186,8 @@ def _summary(status: Status, source: str) -> str:
         return f"No release is live yet. {release_text(newest, False, source)}"
     stored = f"Stored: {status.verdicts:,} decisions and {status.outcomes:,} outcomes."
     task = f" ({status.task})" if status.task and not TASKS[status.task].has_threshold else ""
-    text = f'Rules: {status.rules}. Release {live} is live. It predicts "{shortened(status.target)}"{task}. {stored}'
+    target = printable(shortened(status.target))
+    text = f'Rules: {status.rules}. Release {live} is live. It predicts "{target}"{task}. {stored}'
     if newest > live:
         text += f"\nRelease {newest} is newer. To make it live, run {command('promote', source, newest)}."
     return text

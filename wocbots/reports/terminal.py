@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from wocbots.data.escaping import printable as printable
+from wocbots.data.escaping import printable
 from wocbots.reports.short_names import short_names
-from wocbots.reports.short_names import shortened as shortened
 from wocbots.targets.intervals import COVERAGE
 
+WIDTH = 110  # at which sentences are wrapped
 WIDEST_CELL = 60
 NAMES_SHOWN = 3
 INTERVAL = f"{COVERAGE:.0%} interval"
@@ -20,7 +20,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Sequenc
     body = [[printable(cell) for cell in row] for row in rows]
     columns = []
     for place, title in enumerate(header):
-        cells = [title, *(row[place] for row in body)]
+        cells = [printable(title), *(row[place] for row in body)]
         width = max(map(cell_len, cells))
         if any(cells[1:]):
             columns.append(

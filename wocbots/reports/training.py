@@ -41,14 +41,10 @@ def measures_text(measures: Measures) -> str:
     def figure(value: float | None) -> str:
         return "" if value is None else f"{value:z,.3f}" if abs(value) < 100 else f"{value:,.0f}"
 
-    rows = [
-        (
-            "deviance explained (D²)" if name == "d2" else name.replace("_", " "),
-            figure(value),
-            figure(measures.baseline.get(name)),
-        )
-        for name, value in sorted(measures.crowd.items(), key=lambda each: (each[0] != "d2", each[0]))
-    ]
+    rows = []
+    for name in sorted(measures.crowd, key=lambda each: (each != "d2", each)):
+        title = "deviance explained (D²)" if name == "d2" else name.replace("_", " ")
+        rows.append((title, figure(measures.crowd[name]), figure(measures.baseline.get(name))))
     undecided = f"\n{measures.undecided:,} rows got no verdict, and are scored as the baseline."
     return table(("", "crowd", "baseline"), rows, numbers=(1, 2)) + (undecided if measures.undecided else "")
 
@@ -58,20 +54,17 @@ def training_text(report: TrainingReport, source: object) -> str:
         (each.party, f"{each.rows:,}", f"{each.rows / report.rows:.0%}", *_worth(each))
         for each in report.parties
     ]
-    who = (
-        printable(", ".join(report.trained)) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
-    )
+    who = ", ".join(report.trained) if len(report.trained) <= 5 else f"{len(report.trained)} agents"
     which = printable(f" ({report.scored_on})") if report.scored_on else ""
     if report.scores:
         rows, chief, scores = report.scores.rows, "ROC AUC", scores_text(report.scores)
     else:
         assert report.measures
         rows, chief, scores = report.measures.rows, "D²", measures_text(report.measures)
+    header = "party", "rows", "overlap", f"adds to {chief}", "95% interval"
     parts = [
-        f"Trained {who} on {report.rows:,} rows.",
-        table(
-            ("party", "rows", "overlap", f"adds to {chief}", "95% interval"), parties, numbers=(1, 2, 3, 4)
-        ),
+        printable(f"Trained {who} on {report.rows:,} rows."),
+        table(header, parties, numbers=(1, 2, 3, 4)),
         _note_on_worth(report),
         f"Scores on {rows:,} rows that no stage of training saw{which}:\n{scores}",
     ]

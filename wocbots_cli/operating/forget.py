@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from wocbots.data.escaping import printable
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError, StateError, counted
 from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
@@ -106,7 +107,6 @@ def _forget_at_party(path: "Location", ids: list[str], as_json: bool) -> None:
     from wocbots.data.ids.canonical import read_named_ids
     from wocbots.party.data.last_good_copy import LastGoodCopy
     from wocbots.party.erasure import erase_at_rest
-    from wocbots.reports.terminal import printable
     from wocbots.store.party.store import PartyStore
 
     copy = LastGoodCopy(path)

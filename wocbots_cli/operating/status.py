@@ -1,17 +1,15 @@
 """`wocbots status` and `wocbots health`: how a crowd is doing, and whether one service is up."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from wocbots.errors import StateError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
-from wocbots_cli.output import print_json, print_result
-
-if TYPE_CHECKING:
-    from wocbots.crowd.answers import PartyStanding, Status
+from wocbots_cli.output import print_result
 
 TIMEOUT_SECONDS = 10
 
@@ -82,55 +80,15 @@ def status(
     Example:
       wocbots status grpc://127.0.0.1:50051
     """
-    from wocbots.reports.status import status_text
+    from wocbots.reports.status import standing_text, status_text
     from wocbots.rpc.security.tls import load_bundle
 
     bundle = load_bundle(connection.certs) if source.startswith("grpc://") else None
     if bundle and bundle.identity.role == "party":
         with connection.client(source) as client:
             own = client.standing()
-        print_result(own, _standing_text, as_json)
+        print_result(own, standing_text, as_json)
         return
     with connection.open(source) as crowd:
         now = crowd.status()
-    if as_json:
-        print_json(now)
-        return
-    if len(now.questions) > 1:
-        print(_questions_text(now), end="\n\n")
-    print(status_text(now, source))
-
-
-def _standing_text(own: "PartyStanding") -> str:
-    from wocbots.reports.status import certificates_text
-    from wocbots.reports.terminal import printable, table
-
-    several = len({each.question for each in own.agents}) > 1
-    rows = [
-        (
-            *(each.agent, str(each.question) if several else "", each.state, each.version),
-            *("" if each.worth is None else f"{each.worth:.0%}", "; ".join(each.notes)),
-        )
-        for each in own.agents
-    ]
-    parts = [table(("agent", "question", "state", "model", "worth", "notes"), rows, numbers=(1, 4))]
-    if not rows:
-        parts = [printable(f"{own.party} is not in the crowd, and no node of it has joined.")]
-    if any(each.worth is not None for each in own.agents):
-        parts.append("Your worth is the share of the crowd's information that would be lost if you left.")
-    return "\n".join([*parts, "", certificates_text(own.certificates)])
-
-
-def _questions_text(now: "Status") -> str:
-    from wocbots.reports.terminal import listed, shortened, table
-
-    rows = [
-        (
-            *(shortened(each.name), shortened(each.target), str(each.release or "none")),
-            *(f"{each.decisions:,}", f"{each.outcomes:,}", listed(each.awaited)),
-        )
-        for each in now.questions
-    ]
-    header = "question", "predicts", "live release", "decisions", "outcomes", "awaited"
-    about = f'What follows is about "{shortened(now.question)}". For another question, give --question NAME.'
-    return f"{table(header, rows, numbers=(2, 3, 4))}\n\n{about}"
+    print_result(now, partial(status_text, source=source), as_json)

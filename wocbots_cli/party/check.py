@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from wocbots.data.escaping import printable
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError, counted
 from wocbots_cli.flags.crowd import specifies_agents
@@ -52,7 +53,7 @@ def check(
 
 
 def _text(found: "DryRun") -> str:
-    from wocbots.reports.terminal import listed, printable, table
+    from wocbots.reports.terminal import listed, table
 
     rows = [
         (each.name, each.used_as or f"left out: {each.left_out}", each.personal) for each in found.columns

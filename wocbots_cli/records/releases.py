@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wocbots.data.escaping import printable
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_json, print_result
@@ -55,7 +56,7 @@ def promote(
     Example:
       wocbots promote grpc://127.0.0.1:50051 2
     """
-    from wocbots.reports.terminal import command, printable
+    from wocbots.reports.terminal import command
 
     with connection.open(source) as crowd:
         previous, now = crowd.promote(release), crowd.status(release)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from wocbots.data.escaping import printable
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
 from wocbots_cli.flags.parameters import SourceArgument
 
@@ -22,7 +23,7 @@ def remove(
     Example:
       wocbots remove grpc://127.0.0.1:50051 shop
     """
-    from wocbots.reports.terminal import printable, release_text
+    from wocbots.reports.terminal import release_text
 
     with connection.open(source) as crowd:
         removal = crowd.remove(name)

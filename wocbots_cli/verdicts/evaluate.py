@@ -30,7 +30,6 @@ from wocbots_cli.output import (
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
-    from wocbots.reports.evaluation.evaluation import Evaluation
     from wocbots.reports.evaluation.findings import Findings
 
 
@@ -82,12 +81,7 @@ def evaluate(
       wocbots evaluate grpc://127.0.0.1:50051 last-month.csv --release 2
     """
     from wocbots.data.read.reading import read_table
-    from wocbots.reports.evaluation import scores as evaluation
-    from wocbots.reports.evaluation.ablation import worth_of_left_out
-    from wocbots.reports.evaluation.breakdown import compare_parts, parts_by
-    from wocbots.reports.evaluation.comparison import compare
-    from wocbots.reports.evaluation.conclusion import conclude
-    from wocbots.reports.evaluation.findings import Findings, evaluation_text
+    from wocbots.reports.evaluation.findings import evaluation_text, find
 
     require_one_result(report, as_json)
     require_other_file(report, source, data)
@@ -95,20 +89,7 @@ def evaluate(
         releases = _releases_to_score(crowd, release)
         rows = crowd.labelled(read_table(data, reading), target, id_column, releases[0])
         rows = rows.sampled_by(None, None, weight)
-        by_column = {each.column: each for each in (parts_by(rows.frame, name) for name in by or ())}
-        results = [evaluation.evaluate(crowd, rows, without or (), threshold, each) for each in releases]
-        seen = [crowd.training_rows_in(rows.frame, id_column, each) for each in releases]
-        result, breakdowns = results[0], [compare_parts(results[0], each) for each in by_column.values()]
-        comparison = compare(result, results[1], any(seen)) if len(results) > 1 else None
-        findings = Findings(
-            result,
-            conclude(result, bool(seen[0]), breakdowns, comparison),
-            seen[0],
-            [*rows.notes, *_warnings(results, seen)],
-            comparison,
-            breakdowns,
-            worth_of_left_out(crowd, result),
-        )
+        findings = find(crowd, rows, releases, id_column, without or (), threshold, by or ())
         note(*findings.warnings)
         if report:
             _write_report(crowd, findings, report)
@@ -133,39 +114,6 @@ def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
         return [release]
     require_same_question(crowd, release, live)
     return [release, live]
-
-
-def _warnings(results: "list[Evaluation]", seen: list[int]) -> list[str]:
-    """Return the warnings on all the releases. A warning that holds for every release is given once."""
-    lines = [_warnings_on(*each) for each in zip(results, seen, strict=True)]
-    shared = [line for line in lines[0] if all(line in others for others in lines)]
-    return shared + [
-        f"Release {result.release}: {line}"
-        for result, own in zip(results, lines, strict=True)
-        for line in own
-        if line not in shared
-    ]
-
-
-def _warnings_on(result: "Evaluation", seen: int) -> list[str]:
-    from wocbots.reports.evaluation.evaluation import title
-    from wocbots.reports.terminal import printable, some_of
-
-    warnings = list(map(printable, result.verdicts.attrs["notes"]))
-    if away := printable(some_of(result.away, (each.name for each in result.status.members))):
-        warnings.append(
-            f"Warning: the scores lack {away}, and so understate the crowd. `wocbots status` says who is away."
-        )
-    if seen:
-        warnings.append(
-            f"Warning: the crowd was trained on {seen:,} of these rows, so the scores flatter it. Use other rows."
-        )
-    if result.is_guessing:
-        warnings.append(
-            "Warning: the crowd is no better than guessing on these rows: "
-            f"its {title(result.chief)}'s interval reaches {result.guessing:g}."
-        )
-    return warnings
 
 
 def _write_report(crowd: "CrowdSource", findings: "Findings", path: Path) -> None:

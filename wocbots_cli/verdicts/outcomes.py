@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from wocbots.data.escaping import printable
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
 from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
@@ -58,7 +59,7 @@ def outcomes(
     """
     from wocbots.data.headers import match_column
     from wocbots.data.read.reading import read_table
-    from wocbots.reports.terminal import listed, printable
+    from wocbots.reports.terminal import listed
 
     with connection.open(source) as crowd:
         rows = crowd.labelled(read_table(data, reading), target, id_column)

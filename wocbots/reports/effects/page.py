@@ -7,9 +7,8 @@ import numpy as np
 
 from wocbots.crowd.explain.effects import ColumnEffect, EffectsReport
 from wocbots.reports.effects.text import EffectsWording, curve_of
-from wocbots.reports.page import Table, render_page
-from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import percent
+from wocbots.reports.page import render_page
+from wocbots.reports.short_names import short_names
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 350, 12, 150  # of the plot, in a picture that is 360 wide
 TALLEST_BAR = 22  # of those that show how common each value is
@@ -36,10 +35,6 @@ def effects_page(report: EffectsReport) -> str:
         words=words,
         short=short_names(each.column for each in report.columns),
         plot=partial(_plot, words),
-        values=lambda column: Table(*words.curve_rows(column, "value")),
-        short_names=short_names,
-        shortened=shortened,
-        percent=percent,
     )
 
 

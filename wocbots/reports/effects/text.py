@@ -9,11 +9,12 @@ import numpy as np
 
 from wocbots.crowd.explain.effects import DEVIATIONS, ColumnEffect, EffectsReport
 from wocbots.crowd.rules.registry import unit_named
+from wocbots.data.escaping import printable
+from wocbots.reports.page import Table
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import percent, printable, table
+from wocbots.reports.terminal import WIDTH, percent, table
 from wocbots.targets.scales import AddedAmounts, Factors, decimals_for, number_text
 
-WIDTH = 110  # of a terminal
 SPARKS, SPARK_LENGTH = "▁▂▃▄▅▆▇█", 10
 SLIGHT = 0.15  # of a curve's moves one way, below which those the other way don't change its description
 ROUNDING = 1e-5  # of a curve's greatest effect
@@ -30,13 +31,9 @@ class EffectsWording:
     @property
     def legend(self) -> str:
         unit, outputs = self.report.unit, self.report.outputs
-        label = (
-            "each class"
-            if outputs[1:]
-            else f'"{shortened(outputs[0])}"'
-            if outputs[0]
-            else "the positive label"
-        )
+        label = f'"{shortened(outputs[0])}"' if outputs[0] else "the positive label"
+        if outputs[1:]:
+            label = "each class"
         effect = {
             Factors.name: "the factor by which a value multiplies the average",
             AddedAmounts.name: "the amount that a value adds to the average",
@@ -77,19 +74,16 @@ class EffectsWording:
             return "goes both ways"
         return f"mostly {way}" if min(up, down) else f"only {way}"
 
-    def curve_rows(self, column: ColumnEffect, heading: str) -> tuple[list[str], list[list[str]]]:
-        """Return the header and the rows of a table of the column's values."""
+    def values_table(self, column: ColumnEffect, heading: str) -> Table:
+        """Return a row for each of the column's values, with its effect."""
         outputs = self.report.outputs
         short = short_names([*outputs, *(point.label for point in column.points)])
-        header = [
-            heading,
-            "rows",
-            *(map(short.__getitem__, outputs) if outputs[1:] else ["effect"]),
-        ]
-        return header, [
+        effects = [short[name] for name in outputs] if outputs[1:] else ["effect"]
+        rows = [
             [short[point.label], percent(point.share), *map(self.figure, point.effects)]
             for point in column.points
         ]
+        return Table([heading, "rows", *effects], rows)
 
 
 def curve_of(column: ColumnEffect, output: int) -> list[float]:
@@ -99,8 +93,7 @@ def curve_of(column: ColumnEffect, output: int) -> list[float]:
 def effects_text(report: EffectsReport, in_full: Sequence[ColumnEffect] = ()) -> str:
     """Return a line for each column or, if some are wanted `in_full`, a table of each one's values."""
     words = EffectsWording(report)
-    curves = [words.curve_rows(each, shortened(each.column)) for each in in_full]
-    tables = [table(list(map(printable, header)), rows, range(1, len(header))) for header, rows in curves]
+    tables = [words.values_table(each, shortened(each.column)).text() for each in in_full]
     ending = "\n".join(fill(printable(each), WIDTH) for each in [words.legend, *words.notes])
     return "\n".join([f"{printable(words.title)}:", "\n\n".join([*(tables or [_summary(words)]), ending])])
 
@@ -111,19 +104,15 @@ def _summary(words: EffectsWording) -> str:
     classes = short_names(report.outputs, 16)
     for column in report.columns:
         for output, name in enumerate(report.outputs):
-            ends = sorted(column.points, key=lambda point: point.effects[output])
-            rows.append(
-                [
-                    *(("", "") if output else (short[column.column], words.figure(column.importance, ""))),
-                    classes[name] if report.outputs[1:] else "",
-                    *(
-                        f"{words.figure(each.effects[output])} at {shortened(each.label, 20)}"
-                        for each in (ends[0], ends[-1])
-                    ),
-                    _sparkline(curve_of(column, output), *words.scale),
-                    words.shape(column, output) + (" (monotonic)" if column.constraint else ""),
-                ]
+            lead = ("", "") if output else (short[column.column], words.figure(column.importance, ""))
+            ranked = sorted(column.points, key=lambda point: point.effects[output])
+            lowest, highest = (
+                f"{words.figure(each.effects[output])} at {shortened(each.label, 20)}"
+                for each in (ranked[0], ranked[-1])
             )
+            curve = _sparkline(curve_of(column, output), *words.scale)
+            shape = words.shape(column, output) + (" (monotonic)" if column.constraint else "")
+            rows.append([*lead, classes[name] if report.outputs[1:] else "", lowest, highest, curve, shape])
     return table(("column", "importance", "class", "lowest", "highest", "curve", "shape"), rows, numbers=[1])
 
 

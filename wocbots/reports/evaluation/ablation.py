@@ -43,15 +43,12 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Ablation:
-    rules: str
     agents: list[Worth]
     parties: list[Worth]  # those with several agents
     correlations: pd.DataFrame
 
 
-def ablate(
-    source: CrowdSource, result: Evaluation, progress: Callable[[str], None] = lambda doing: None
-) -> Ablation:
+def ablate(source: CrowdSource, result: Evaluation, progress: Callable[[str], None]) -> Ablation:
     """Ask about the rows of `result` again for each agent and party, leaving it out."""
     status = result.status
     members = [member for member in status.members if member.record]
@@ -69,7 +66,7 @@ def ablate(
     parties = {each.party: [other for other in members if other.party == each.party] for each in members}
     by_agent = [worth(member.name, [member]) for member in members]
     by_party = [worth(party, group) for party, group in parties.items() if party and len(group) > 1]
-    return Ablation(status.rules, by_agent, by_party, source.correlations(result.release))
+    return Ablation(by_agent, by_party, source.correlations(result.release))
 
 
 def worth_of_left_out(source: CrowdSource, result: Evaluation) -> LeftOut | None:

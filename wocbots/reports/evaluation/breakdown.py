@@ -2,21 +2,24 @@
 
 import calendar
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wocbots.data.arrays import Floats
+from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories
 from wocbots.data.columns.inference import choose_columns
 from wocbots.data.columns.parsing import parse
+from wocbots.data.escaping import printable
 from wocbots.data.spelling import spell
-from wocbots.reports.evaluation.evaluation import Evaluation, Part, cells_text, score_cell
+from wocbots.reports.evaluation.evaluation import Evaluation, Part
+from wocbots.reports.evaluation.formats import rounded, score_cell
 from wocbots.reports.page import MISSING, Table
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import printable
+from wocbots.reports.terminal import percent
 from wocbots.training.estimates import Estimate, ratio_between
 
 MOST_PARTS = 40
@@ -24,6 +27,17 @@ BANDS = 5  # how many bands a column of over MOST_PARTS different numbers is cut
 MOST_GROUPS = 10  # into which rows are ranked by their verdicts
 ROWS_A_GROUP = 20  # the least that such a group has, on average
 RATIOS_A_TABLE = 4  # so that it fits a terminal
+
+# The heading of each score that a part may have, and how the score is written.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "called": ("called positive", percent),
+    "recall": ("recall", percent),
+    "false_alarms": ("false alarm rate", percent),
+    "roc_auc": ("ROC AUC", score_cell),
+    "d2": ("D²", score_cell),
+    "mean_absolute_error": ("mean absolute error", rounded),
+    "interval_coverage": ("within interval", lambda covered: percent(covered.value)),
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,12 @@ class Parts:
     column: str
     cells: Categories  # a row that is blank here is in no part
     in_order: bool  # whether the parts have an order, as months and numbers do
+
+    @property
+    def members(self) -> list[tuple[str, Bools]]:
+        """Return the name and the rows of each part that has any."""
+        names, codes = self.cells.names, self.cells.codes
+        return [(names[code], codes == code) for code in np.unique(codes[codes >= 0])]
 
 
 @dataclass(frozen=True)
@@ -50,23 +70,15 @@ class Breakdown:
     def table(self, result: Evaluation) -> Table:
         short, rows = short_names(each.name for each in self.parts), []
         for part in self.parts:
-            said, seen = (
-                result.calibration_cells(part.calibration) if part.calibration else (MISSING, MISSING)
-            )
+            said, seen = result.calibration_cells(part.calibration) if part.calibration else [MISSING] * 2
             if part.name in self.miscalibrated:
                 said = f"* {said}"
-            rows.append(
-                [
-                    short[part.name],
-                    f"{part.rows:,}",
-                    f"{part.undecided:,}",
-                    said,
-                    seen,
-                    *part.cells().values(),
-                ]
+            scores = (
+                MISSING if each is None else _COLUMNS[name][1](each) for name, each in part.scores.items()
             )
+            rows.append([short[part.name], f"{part.rows:,}", f"{part.undecided:,}", said, seen, *scores])
         header = shortened(self.column), "rows", "no verdict", f"mean {self.quantity}", result.words.seen
-        cells = Table((*header, *self.parts[0].cells()), rows)
+        cells = Table((*header, *(_COLUMNS[name][0] for name in self.parts[0].scores)), rows)
         if any(each.undecided for each in self.parts):
             return cells
         return cells.columns(0, 1, *range(3, len(cells.header)))
@@ -79,22 +91,22 @@ class Breakdown:
     def ratio_tables(self) -> list[Table]:
         """Return the ratios of every part but the reference, a few rates to a table."""
         short, rates = short_names(each.name for each in self.parts), list(self.parts[0].ratios)
-        others = [each for each in self.parts if each.name != self.reference]
-        return [
-            Table(
-                (shortened(self.column), *(rate if '"' in rate else rate.replace("_", " ") for rate in some)),
-                [[short[part.name], *(score_cell(part.ratios[rate]) for rate in some)] for part in others],
-            )
-            for some in (
-                rates[start : start + RATIOS_A_TABLE] for start in range(0, len(rates), RATIOS_A_TABLE)
-            )
-        ]
+        others, tables = [each for each in self.parts if each.name != self.reference], []
+        for start in range(0, len(rates), RATIOS_A_TABLE):
+            some = rates[start : start + RATIOS_A_TABLE]
+            rows = [[short[part.name], *(score_cell(part.ratios[rate]) for rate in some)] for part in others]
+            header = (rate if '"' in rate else rate.replace("_", " ") for rate in some)
+            tables.append(Table((shortened(self.column), *header), rows))
+        return tables
 
     def text(self, result: Evaluation) -> str:
         star = f"\n* Further from {result.words.seen_in_full} than chance explains."
-        scores = cells_text(self.table(result)) + (star if self.miscalibrated else "")
-        ratios = "\n\n".join(map(cells_text, self.ratio_tables()))
+        scores = self.table(result).text() + (star if self.miscalibrated else "")
+        ratios = "\n\n".join(each.text() for each in self.ratio_tables())
         return f"{scores}\n\n{printable(self.ratios_title)}:\n{ratios}" if ratios else scores
+
+    def as_json(self) -> dict[str, object]:
+        return vars(self) | {"parts": [each.as_json() for each in self.parts]}
 
 
 def parts_by(frame: pd.DataFrame, name: str) -> Parts:
@@ -110,28 +122,26 @@ def parts_by(frame: pd.DataFrame, name: str) -> Parts:
 
 
 def break_down(result: Evaluation, parts: Parts) -> Breakdown:
-    names, codes = parts.cells.names, parts.cells.codes
-    used = np.unique(codes[codes >= 0]).tolist()
-    found = [result.part(names[code], codes == code, len(used)) for code in used]
+    members, found = parts.members, []
+    for name, among in members:
+        counts = int(among.sum()), int((among & ~result.decided).sum())
+        calibration = result.calibration(among, tests=len(members))
+        found.append(Part(name, *counts, calibration, {}, result.part_scores(among)))
     return Breakdown(parts.column, parts.in_order, found, result.words.quantity)
 
 
 def compare_parts(result: Evaluation, parts: Parts) -> Breakdown:
     """Return the breakdown, with each part's rates as ratios to those of the part that has the most cases."""
-    breakdown, codes = break_down(result, parts), parts.cells.codes
-    members = [codes == code for code in np.unique(codes[codes >= 0])]
+    breakdown, members = break_down(result, parts), [among for _, among in parts.members]
     if len(members) < 2:
         return breakdown
     rates = [result.rates(each) for each in members]
     largest = int(np.argmax([result.weights[each].sum() for each in members]))
-    compared = [
-        replace(
-            part, ratios={name: ratio_between(own[name], usual) for name, usual in rates[largest].items()}
-        )
-        for part, own in zip(breakdown.parts, rates, strict=True)
+    ratios = [
+        {name: ratio_between(own[name], usual) for name, usual in rates[largest].items()} for own in rates
     ]
-    exact = {name: each and Estimate(1.0, 1.0, 1.0) for name, each in compared[largest].ratios.items()}
-    compared[largest] = replace(compared[largest], ratios=exact)
+    ratios[largest] = {name: each and Estimate(1.0, 1.0, 1.0) for name, each in ratios[largest].items()}
+    compared = [replace(part, ratios=own) for part, own in zip(breakdown.parts, ratios, strict=True)]
     return replace(breakdown, parts=compared, reference=compared[largest].name)
 
 

@@ -14,10 +14,12 @@ from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.reports.charts import BLUE, GREY, INK, ORANGE, chart, inline_svg
 from wocbots.reports.evaluation.breakdown import Breakdown, rank_groups
 from wocbots.reports.evaluation.classes import Classified, SeveralClasses
-from wocbots.reports.evaluation.evaluation import Evaluation, counted_text
-from wocbots.reports.evaluation.numbers import COVERAGE, Numbers, NumbersPart
+from wocbots.reports.evaluation.evaluation import Evaluation
+from wocbots.reports.evaluation.formats import counted_text
+from wocbots.reports.evaluation.numbers import Numbers
 from wocbots.reports.evaluation.yes_or_no import YesOrNo
 from wocbots.reports.short_names import short_names
+from wocbots.targets.intervals import COVERAGE
 from wocbots.training.estimates import Estimate, share_of
 
 MOST_NAMED = 60  # the most agents that the map's axes name
@@ -33,13 +35,8 @@ def roc_curve(result: YesOrNo) -> Markup:
     with chart(height=4.2) as axes:
         _unit_square(axes, "False positive rate", "True positive rate")
         axes.plot(*corners.T, c=BLUE, label=f"ROC AUC {metrics.auc(false_alarms, found):.3f}")
-        axes.plot(
-            result.rate(yes, ~labels),
-            result.rate(yes, labels),
-            "o",
-            c=ORANGE,
-            label=f"Threshold {result.threshold:.3g}",
-        )
+        chosen = result.average(yes, ~labels), result.average(yes, labels)
+        axes.plot(*chosen, "o", c=ORANGE, label=f"Threshold {result.threshold:.3g}")
         axes.legend(loc="lower right")
         return inline_svg(axes, "The ROC curve")
 
@@ -88,11 +85,9 @@ def calibration_by_part(breakdown: Breakdown, result: Evaluation, across: str = 
 
 
 def coverage_by_decile(result: Numbers, across: str) -> Markup:
-    parts = [each for each in result.deciles.parts if isinstance(each, NumbersPart)]
+    parts = result.deciles.parts
     with chart(height=3.8) as axes:
-        _estimates(
-            axes, [each.interval_coverage for each in parts if each.interval_coverage], "", "Labels within"
-        )
+        _estimates(axes, [each.scores["interval_coverage"] for each in parts], "", "Labels within")
         axes.axhline(COVERAGE, ls="--", c=ORANGE, lw=1.5, label="Promised")
         _name_parts(axes, [each.name for each in parts], across)
         axes.set(ylim=(min(0.5, axes.get_ylim()[0]), 1.02))

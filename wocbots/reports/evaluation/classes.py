@@ -11,28 +11,13 @@ from wocbots.crowd.rules import Unit
 from wocbots.crowd.rules.registry import rules_named, unit_named
 from wocbots.crowd.tally import LEVELS
 from wocbots.data.arrays import Bools, Floats, Ints
-from wocbots.reports.evaluation.evaluation import (
-    Calibration,
-    Evaluation,
-    Part,
-    Words,
-    cells_text,
-    counted_text,
-    ends,
-    explained_text,
-    score_cell,
-)
+from wocbots.reports.evaluation.evaluation import Calibration, Evaluation, Words, ends
+from wocbots.reports.evaluation.formats import counted_text, explained_text
 from wocbots.reports.page import MISSING, Table
 from wocbots.reports.short_names import short_names
 from wocbots.reports.terminal import percent, table
 from wocbots.targets.measures import Figures
-from wocbots.training.estimates import (
-    Estimate,
-    accuracy_difference,
-    difference_of,
-    share_of,
-    shared_quantile,
-)
+from wocbots.training.estimates import Estimate, accuracy_difference, difference_of, share_of, shared_quantile
 from wocbots.training.roc_auc import Difference
 
 LEAST_GAP = 0.02  # between probability and rate that is worth a warning, however many rows show it
@@ -72,7 +57,7 @@ class Classified(Evaluation):
         """Return the share and accuracy of each confidence level that some row had."""
         given = {name: (self.verdicts["confidence"] == name).to_numpy() & self.decided for name in LEVELS}
         return [
-            Level(name, self.rate(has), self.rate(self.right, has), self.accuracy_by_cost(has))
+            Level(name, self.average(has), self.average(self.right, has), self.accuracy_by_cost(has))
             for name, has in given.items()
             if has.any()
         ]
@@ -84,9 +69,6 @@ class Classified(Evaluation):
         short = short_names(self.rows.labels.names, most)
         return [short[name] for name in self.rows.labels.names]
 
-    def rate(self, hits: Bools, among: Bools | slice = slice(None)) -> float:
-        return float(np.average(hits[among], weights=self.weights[among]))
-
     def calibration(self, among: Bools, tests: int = 1) -> Calibration | None:
         """Return the calibration of these rows. Shares of votes are never flagged."""
         among = among & self.decided
@@ -94,7 +76,7 @@ class Classified(Evaluation):
         seen, widened = (share_of(hits, groups, shared_quantile(each), weights) for each in (1, tests))
         if not (seen and widened):
             return None
-        said = float(np.average(self.probability[among], weights=weights))
+        said = self.average(self.probability, among)
         is_off = not widened.low <= said <= widened.high and abs(said - seen.value) >= LEAST_GAP
         return Calibration(said, seen, is_off and self.unit.is_probability)
 
@@ -107,7 +89,7 @@ class Classified(Evaluation):
         if not (found and found.is_off):
             return ""
         return (
-            f"Its probabilities run too {'high' if found.said > found.seen.value else 'low'}: they average "
+            f"Its probabilities run too {found.side}: they average "
             f"{percent(found.said)}, and {percent(found.seen.value)} of those rows were {outcome}."
         )
 
@@ -122,24 +104,13 @@ class Classified(Evaluation):
         return super().as_json() | {"levels": self.levels}
 
 
-@dataclass(frozen=True)
-class ClassesPart(Part):
-    d2: Estimate | None
-
-    def cells(self) -> dict[str, str]:
-        return {"D²": score_cell(self.d2)}
-
-
 class SeveralClasses(Classified):
     """A verdict's probability is that of the class that it names."""
 
     template = "evaluation_classes.html"
     compared = "d2", "accuracy", "log_loss"
     enough_cases = "{} cases of each of two classes"
-
-    @property
-    def words(self) -> Words:
-        return Words("probability", "probabilities", "were right", "the share that was right")
+    words = Words("probability", "probabilities", "were right", "the share that was right")
 
     @cached_property
     def names(self) -> list[str]:
@@ -192,10 +163,8 @@ class SeveralClasses(Classified):
             "log_loss": difference_of(self._losses, other._losses, *sampling),
         }
 
-    def part(self, name: str, among: Bools, tests: int) -> Part:
-        d2 = self.d2(among) if self.decided[among].any() else None
-        undecided = int((among & ~self.decided).sum())
-        return ClassesPart(name, int(among.sum()), undecided, self.calibration(among, tests), d2)
+    def part_scores(self, among: Bools) -> dict[str, Estimate | float | None]:
+        return {"d2": self.d2(among) if self.decided[among].any() else None}
 
     def rates(self, among: Bools) -> dict[str, Estimate | None]:
         """Return the error rate, and the selection rate of each class."""
@@ -212,7 +181,7 @@ class SeveralClasses(Classified):
         return [
             f"It names the right class for {accuracy.value:.0%} of the rows (95% interval: {accuracy.low:.0%} to "
             f'{accuracy.high:.0%}). Calling them all "{self.names[commonest]}" gives '
-            f"{self.rate(self.rows.values == commonest):.0%}.",
+            f"{self.average(self.rows.values == commonest):.0%}.",
             explained_text("probabilities", d2, "Knowing only how common each class is"),
             self._weakest_class(),
             self.calibration_gap("called rightly"),
@@ -244,7 +213,7 @@ class SeveralClasses(Classified):
             [f'were "{name}"', *map(counted_text, counts)]
             for name, counts in zip(self.names, self.confusion, strict=True)
         ]
-        return [cells_text(Table(("", *header), rows)), cells_text(self.class_table()), self.levels_text()]
+        return [Table(("", *header), rows).text(), self.class_table().text(), self.levels_text()]
 
     def as_json(self) -> dict[str, object]:
         counts = {"counts": self.confusion[:, :-1].tolist(), "undecided": self.confusion[:, -1].tolist()}

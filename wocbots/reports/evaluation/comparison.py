@@ -8,9 +8,12 @@ import numpy as np
 from wocbots.client.base import CrowdSource
 from wocbots.data.columns.column import Labels
 from wocbots.errors import InputError
-from wocbots.reports.evaluation.evaluation import LOSSES, Evaluation, rounded, title
+from wocbots.reports.evaluation.evaluation import Evaluation
+from wocbots.reports.evaluation.formats import rounded, title
 from wocbots.reports.page import MISSING, Table, signed
 from wocbots.training.roc_auc import Difference
+
+LOSSES = "log_loss", "mean_absolute_error"  # the compared scores of which less is better
 
 
 @dataclass(frozen=True)

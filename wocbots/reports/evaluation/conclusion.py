@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wocbots.data.escaping import printable
 from wocbots.reports.evaluation.breakdown import Breakdown
 from wocbots.reports.evaluation.comparison import Comparison
 from wocbots.reports.evaluation.evaluation import Evaluation
 from wocbots.reports.short_names import shortened
-from wocbots.reports.terminal import percent, printable, some_of
+from wocbots.reports.terminal import percent, some_of
 
 FEWEST_OF_A_LABEL = 10  # with fewer, no interval is to be trusted
 MANY_UNDECIDED = 0.05
@@ -23,10 +24,7 @@ class Conclusion:
 
 
 def conclude(
-    result: Evaluation,
-    trained_on: bool,
-    breakdowns: Sequence[Breakdown] = (),
-    comparison: Comparison | None = None,
+    result: Evaluation, trained_on: bool, breakdowns: Sequence[Breakdown], comparison: Comparison | None
 ) -> Conclusion:
     """Return the advice and its findings. `trained_on` says whether the crowd was trained on any of the rows."""
     off = {
@@ -35,14 +33,14 @@ def conclude(
         if each.miscalibrated
     }
     undecided, quantities = int((~result.decided).sum()), result.words.quantities
-    findings = (
+    findings = [
         comparison and comparison.conclusion,
         *result.findings(),
         *(f'By "{shortened(column)}", the {quantities} are off in {parts}.' for column, parts in off.items()),
-        f"It gave no verdict on {undecided:,} of the rows ({percent(undecided / len(result.decided))})."
-        if undecided
-        else "",
-    )
+    ]
+    if undecided:
+        share = percent(undecided / len(result.decided))
+        findings.append(f"It gave no verdict on {undecided:,} of the rows ({share}).")
     warning = _warning(result, trained_on, comparison)
     subject = f"Release {result.release}" if comparison else "The crowd"
     advice = warning or _approval(result, subject, " and ".join(off.values()))

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ import pandas as pd
 from wocbots.crowd.answers import Status
 from wocbots.data.arrays import Bools, Floats, Ints
 from wocbots.data.labels.rows import LabelledRows
-from wocbots.reports.page import MISSING, Table, number
-from wocbots.reports.terminal import printable, table
 from wocbots.reports.training import measures_text
 from wocbots.targets.measures import Figures, Measures, Truth
 from wocbots.targets.registry import target_for
@@ -22,8 +20,6 @@ from wocbots.training.roc_auc import Difference
 
 Rows = Bools | slice
 EVERY_ROW = slice(None)
-LOSSES = "log_loss", "mean_absolute_error"  # the compared scores of which less is better
-_TITLES = {"roc_auc": "ROC AUC", "d2": "D²"}
 
 
 class Words(NamedTuple):
@@ -43,21 +39,26 @@ class Calibration:
     seen: Estimate
     is_off: bool  # whether the two differ by more than chance explains
 
+    @property
+    def side(self) -> str:
+        return "high" if self.said > self.seen.value else "low"
+
 
 @dataclass(frozen=True)
-class Part(ABC):
+class Part:
     """The scores of some of the rows."""
 
     name: str
     rows: int
     undecided: int
     calibration: Calibration | None
-    # Each of its `rates` over that of the largest part. None where the rows are too few to tell.
-    ratios: Mapping[str, Estimate | None] = field(default_factory=dict, kw_only=True)
+    ratios: Mapping[str, Estimate | None]  # its `rates` over the largest part's; None if the rows are too few
+    scores: Mapping[str, Any]  # as `Evaluation.part_scores` gives them
 
-    @abstractmethod
-    def cells(self) -> dict[str, str]:
-        """Return the scores beyond these, as text, by their headings."""
+    def as_json(self) -> dict[str, object]:
+        fields = asdict(self)
+        scores = fields.pop("scores")
+        return fields | scores
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,9 @@ class Evaluation(ABC):
     @abstractmethod
     def words(self) -> Words: ...
 
+    def average(self, values: Bools | Floats, among: Rows = EVERY_ROW) -> float:
+        return float(np.average(values[among], weights=self.weights[among]))
+
     def share(self, hits: Bools, among: Rows = EVERY_ROW) -> Estimate | None:
         return share_of(hits[among], self.groups[among], weights=self.weights[among])
 
@@ -174,7 +178,8 @@ class Evaluation(ABC):
         """Return what was said, and what was seen with its interval."""
 
     @abstractmethod
-    def part(self, name: str, among: Bools, tests: int) -> Part: ...
+    def part_scores(self, among: Bools) -> dict[str, Estimate | float | None]:
+        """Return the scores that a breakdown gives for these rows."""
 
     @abstractmethod
     def rates(self, among: Bools) -> dict[str, Estimate | None]:
@@ -203,38 +208,5 @@ class Evaluation(ABC):
         return {"measures": self.measures, "intervals": self.intervals}
 
 
-def title(score: str) -> str:
-    """Return a score's name as it is written within a sentence."""
-    return _TITLES.get(score, score.replace("_", " "))
-
-
-def rounded(value: float | None) -> str:
-    """Format a figure of any size: a score, a small rate or a large amount."""
-    if value and abs(value) < 0.01:
-        return f"{value:.2g}"
-    return number(value, 0 if value and abs(value) >= 100 else 3)
-
-
-def counted_text(cases: float) -> str:
-    """Format a sum of weights, which is a count if there are none."""
-    return f"{cases:,.0f}" if cases >= 100 else f"{cases:.3g}"
-
-
-def score_cell(found: Estimate | None) -> str:
-    return f"{number(found.value, 2)} ({found.low:z,.2f} to {found.high:z,.2f})" if found else MISSING
-
-
 def ends(found: Estimate | None, least: float = 0) -> tuple[float, float] | None:
     return None if found is None else (max(found.low, least), found.high)
-
-
-def explained_text(quantities: str, d2: Estimate, baseline: str) -> str:
-    return (
-        f"Its {quantities} explain {d2.value:z,.0%} of the deviance (95% interval: {d2.low:z,.0%} to "
-        f"{d2.high:z,.0%}). {baseline} gives 0%."
-    )
-
-
-def cells_text(cells: Table) -> str:
-    header = list(map(printable, cells.header))
-    return table(header, cells.rows, numbers=range(cells.labels, len(header)))

@@ -1,6 +1,5 @@
 """Scoring verdicts that are numbers, each with an interval."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -10,37 +9,15 @@ import pandas as pd
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories
 from wocbots.reports.evaluation.breakdown import Breakdown, Parts, break_down, rank_groups
-from wocbots.reports.evaluation.evaluation import (
-    Calibration,
-    Evaluation,
-    Part,
-    Words,
-    ends,
-    explained_text,
-    rounded,
-)
-from wocbots.reports.page import MISSING
-from wocbots.reports.terminal import percent
+from wocbots.reports.evaluation.evaluation import Calibration, Evaluation, Words, ends
+from wocbots.reports.evaluation.formats import explained_text, rounded
+from wocbots.targets.intervals import COVERAGE
 from wocbots.targets.measures import Figures
 from wocbots.training.estimates import Estimate, difference_of, ratio_of, shared_quantile
 from wocbots.training.roc_auc import Difference
 
-COVERAGE = 0.9  # that the intervals promise
 LEAST_COVERAGE = 0.87  # that draws no warning, however many rows show it
 LEAST_GAP = 0.05  # between predictions and labels that is worth a warning, in the target's unit of error
-
-
-@dataclass(frozen=True)
-class NumbersPart(Part):
-    mean_absolute_error: float | None
-    interval_coverage: Estimate | None
-
-    def cells(self) -> dict[str, str]:
-        covered = self.interval_coverage
-        return {
-            "mean absolute error": rounded(self.mean_absolute_error),
-            "within interval": percent(covered.value) if covered else MISSING,
-        }
 
 
 class Numbers(Evaluation):
@@ -49,17 +26,13 @@ class Numbers(Evaluation):
     template = "evaluation_numbers.html"
     compared = "d2", "mean_absolute_error"
     enough_cases = "{0} cases with a low label and {0} with a high one"
-
-    @property
-    def words(self) -> Words:
-        return Words("prediction", "predictions", "mean label", "the mean label")
+    words = Words("prediction", "predictions", "mean label", "the mean label")
 
     @cached_property
     def figures(self) -> Figures:
-        figure, *details = (
-            self.verdicts[name].to_numpy(np.float64) for name in ("prediction", "lower", "upper")
-        )
-        return figure, tuple(details)
+        names = "prediction", "lower", "upper"
+        figure, lower, upper = (self.verdicts[name].to_numpy(np.float64) for name in names)
+        return figure, (lower, upper)
 
     @cached_property
     def covered(self) -> Bools:
@@ -85,9 +58,8 @@ class Numbers(Evaluation):
         rates = (self.figures[0] / self._exposures)[self.decided]
         codes[self.decided], used = pd.factorize(rank_groups(rates), sort=True)
         names = tuple(str(place + 1) for place in range(len(used)))
-        return break_down(
-            self, Parts("decile" if len(used) == 10 else "group", Categories(names, codes), True)
-        )
+        heading = "decile" if len(used) == 10 else "group"
+        return break_down(self, Parts(heading, Categories(names, codes), in_order=True))
 
     def differences(self, other: Self) -> dict[str, Difference | None]:
         errors = difference_of(np.abs(self._errors), np.abs(other._errors), self.groups, self.weights)
@@ -121,17 +93,10 @@ class Numbers(Evaluation):
         seen = found.seen
         return rounded(found.said), f"{rounded(seen.value)} ({rounded(seen.low)} to {rounded(seen.high)})"
 
-    def part(self, name: str, among: Bools, tests: int) -> Part:
+    def part_scores(self, among: Bools) -> dict[str, Estimate | float | None]:
         given = among & self.decided
-        error = (
-            float(np.average(np.abs(self._errors[given]), weights=self.weights[given]))
-            if given.any()
-            else None
-        )
-        counts = int(among.sum()), int((among & ~given).sum())
-        return NumbersPart(
-            name, *counts, self.calibration(among, tests), error, self.share(self.covered, given)
-        )
+        error = self.average(np.abs(self._errors), given) if given.any() else None
+        return {"mean_absolute_error": error, "interval_coverage": self.share(self.covered, given)}
 
     def rates(self, among: Bools) -> dict[str, Estimate | None]:
         """Return means for each unit of exposure. Numbers that can be negative have no ratio, so only errors count."""
@@ -169,7 +134,7 @@ class Numbers(Evaluation):
         return [f"From the lowest predictions to the highest{self.per_exposure}:\n{self.deciles.text(self)}"]
 
     def as_json(self) -> dict[str, object]:
-        return super().as_json() | {"deciles": self.deciles.parts}
+        return super().as_json() | {"deciles": [each.as_json() for each in self.deciles.parts]}
 
     @property
     def per_exposure(self) -> str:
@@ -207,7 +172,5 @@ class Numbers(Evaluation):
         found = self.calibration(self.decided)
         assert found
         said, seen = self.calibration_cells(found)
-        verdict = (
-            f"run too {'high' if found.said > found.seen.value else 'low'}: they " if found.is_off else ""
-        )
+        verdict = f"run too {found.side}: they " if found.is_off else ""
         return f"Its predictions {verdict}average {said}{self.per_exposure}, and the labels {seen}."

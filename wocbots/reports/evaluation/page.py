@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.reports.evaluation import charts
 from wocbots.reports.evaluation.ablation import ALIKE, Ablation, Worth, alike_groups, clustered
-from wocbots.reports.evaluation.evaluation import rounded, title
 from wocbots.reports.evaluation.findings import Findings, left_out_text
+from wocbots.reports.evaluation.formats import rounded, title
 from wocbots.reports.page import render_page
 from wocbots.reports.short_names import short_names, shortened
-from wocbots.reports.terminal import percent
 
 
 def evaluation_page(findings: Findings, ablation: Ablation) -> str:
     """Return the page. The result's own template adds the tables and charts that suit its kind of verdict."""
     result, correlations = findings.result, ablation.correlations
+    names = [each.name for each in (*ablation.agents, *ablation.parties)]
     headlines = {
         _heading(name): (rounded(result.by_name.get(name)), " to ".join(map(rounded, ends or ())))
         for name, ends in result.intervals.items()
@@ -25,7 +25,7 @@ def evaluation_page(findings: Findings, ablation: Ablation) -> str:
         **vars(findings),
         headlines=headlines,
         worth_left_out=findings.left_out and left_out_text(findings.left_out, result),
-        rules=rules_named(ablation.rules),
+        rules=rules_named(result.status.rules),
         charts=charts,
         heading=_heading,
         rounded=rounded,
@@ -34,11 +34,7 @@ def evaluation_page(findings: Findings, ablation: Ablation) -> str:
         likeness=len(correlations) > 1 and charts.correlation_map(clustered(correlations)),
         groups=alike_groups(correlations),
         alike=ALIKE,
-        short=short_names(
-            [*(each.name for each in (*ablation.agents, *ablation.parties)), *correlations.index]
-        ),
-        shortened=shortened,
-        percent=percent,
+        short=short_names([*names, *correlations.index]),
     )
 
 

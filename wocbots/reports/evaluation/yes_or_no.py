@@ -12,17 +12,9 @@ from wocbots.crowd.pooling.confidence import EVEN, costs_of_mistakes
 from wocbots.crowd.rules.registry import rules_named
 from wocbots.data.arrays import Bools, Floats, Ints, entropy, probability_loss
 from wocbots.reports.evaluation.classes import Classified
-from wocbots.reports.evaluation.evaluation import (
-    EVERY_ROW,
-    Part,
-    Rows,
-    Words,
-    cells_text,
-    counted_text,
-    ends,
-    score_cell,
-)
-from wocbots.reports.page import MISSING, Table, number
+from wocbots.reports.evaluation.evaluation import EVERY_ROW, Rows, Words, ends
+from wocbots.reports.evaluation.formats import counted_text
+from wocbots.reports.page import Table, number
 from wocbots.reports.terminal import percent
 from wocbots.reports.training import scores_text
 from wocbots.targets.measures import Figures
@@ -41,19 +33,6 @@ class Confusion:
     false_alarms: float
     true_negatives: float
     undecided_negatives: float
-
-
-@dataclass(frozen=True)
-class YesOrNoPart(Part):
-    called: float  # the share of its rows that were given the positive label
-    recall: float | None  # that share among its positive rows
-    false_alarms: float | None  # and among its negative ones
-    roc_auc: Estimate | None
-
-    def cells(self) -> dict[str, str]:
-        rates = {"called positive": self.called, "recall": self.recall, "false alarm rate": self.false_alarms}
-        shown = {name: MISSING if each is None else percent(each) for name, each in rates.items()}
-        return shown | {"ROC AUC": score_cell(self.roc_auc)}
 
 
 @dataclass(frozen=True)
@@ -140,18 +119,18 @@ class YesOrNo(Classified):
         measures = {rules_named(each.status.rules).chief_measure for each in (self, other)}
         return measures.pop() if len(measures) == 1 else "accuracy"
 
-    def part(self, name: str, among: Bools, tests: int) -> Part:
-        scores, sides = self._scores(among), (among & self.happened, among & ~self.happened)
-        recall, false_alarms = (
-            self.rate(self.called_positive, side) if side.any() else None for side in sides
-        )
-        auc = scores.roc_auc if scores.undecided < scores.rows else None
-        low, high = scores.roc_auc_low, scores.roc_auc_high
-        return YesOrNoPart(
-            *(name, scores.rows, scores.undecided, self.calibration(among, tests)),
-            *(self.rate(self.called_positive, among), recall, false_alarms),
-            None if auc is None or low is None or high is None else Estimate(auc, low, high),
-        )
+    def part_scores(self, among: Bools) -> dict[str, Estimate | float | None]:
+        """Return the ROC AUC, and the share called positive among all rows, positive ones and negative ones."""
+        sides = {"called": among, "recall": among & self.happened, "false_alarms": among & ~self.happened}
+        shares = {
+            name: self.average(self.called_positive, side) if side.any() else None
+            for name, side in sides.items()
+        }
+        scores = self._scores(among)
+        auc, low, high = scores.roc_auc, scores.roc_auc_low, scores.roc_auc_high
+        if auc is None or low is None or high is None or not self.decided[among].any():
+            return {**shares, "roc_auc": None}
+        return {**shares, "roc_auc": Estimate(auc, low, high)}
 
     def rates(self, among: Bools) -> dict[str, Estimate | None]:
         return {
@@ -188,18 +167,11 @@ class YesOrNo(Classified):
         return scores_text(self.scores)
 
     def tables_text(self) -> list[str]:
-        return [
-            f"At a threshold of {self.threshold:g}:\n{cells_text(self.confusion_table())}",
-            self.levels_text(),
-        ]
+        return [f"At a threshold of {self.threshold:g}:\n{self.confusion_table().text()}", self.levels_text()]
 
     def as_json(self) -> dict[str, object]:
-        return {
-            "threshold": self.threshold,
-            "scores": self.scores,
-            "confusion": self.confusion,
-            **super().as_json(),
-        }
+        own = {"threshold": self.threshold, "scores": self.scores, "confusion": self.confusion}
+        return own | super().as_json()
 
     def _scores(self, among: Rows) -> Scores:
         sampling = self.weights[among], self.groups[among]
@@ -244,7 +216,7 @@ class YesOrNo(Classified):
             counted_text(self.weights[side].sum()) for side in (self.happened, ~self.happened)
         )
         return (
-            f"It called {percent(self.rate(self.called_positive))} of the rows {yes}. "
+            f"It called {percent(self.average(self.called_positive))} of the rows {yes}. "
             f"That caught {counted_text(counts.true_positives)} of the {positives} that were, "
             f"and was wrong about {counted_text(counts.false_alarms)} of the {negatives} that were {no}."
         )

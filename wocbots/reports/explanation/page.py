@@ -13,7 +13,6 @@ from wocbots.reports.explanation.phrasing import Phrasing, phrasing_of
 from wocbots.reports.explanation.text import agent_names, heard_by, provenance, when
 from wocbots.reports.page import render_page
 from wocbots.reports.short_names import shortened
-from wocbots.reports.terminal import percent
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def explanation_page(story: Explanation, links: Mapping[str, str] | None = None)
         links=links,
         words=words,
         short=agent_names(story),
-        answer=_answer(story, words),
+        answer=_answer(story, words) if story.has_verdict else "",
         provenance=provenance(story),
         heard=heard_by(story),
         steps=list(zip(by_share, totals, totals[1:], strict=False)),
@@ -47,7 +46,6 @@ def explanation_page(story: Explanation, links: Mapping[str, str] | None = None)
         floors=floors_of(story.plan),
         frame=frame_of(story.plan),
         replay=_replay(story, moments, words),
-        percent=percent,
     )
 
 
@@ -64,8 +62,6 @@ def moments_of(story: Explanation) -> list[Moment]:
 
 def _answer(story: Explanation, words: Phrasing) -> str:
     """Say why the row got its verdict: where it stands, and who put it there."""
-    if not story.has_verdict:
-        return ""
     text, side = words.answer(), 1 if words.is_positive else -1
     strongest = max(story.agents, key=lambda agent: side * agent.share)
     if side * strongest.share <= 0:

@@ -1,6 +1,6 @@
 """The story of one verdict, as text for a terminal."""
 
-from wocbots.crowd.explain.explanation import Account, Explanation
+from wocbots.crowd.explain.explanation import Explanation
 from wocbots.crowd.rules import Change
 from wocbots.data.escaping import printable
 from wocbots.reports.explanation.phrasing import Phrasing, phrasing_of
@@ -11,19 +11,15 @@ from wocbots.reports.terminal import listed, percent, table
 def explanation_text(story: Explanation) -> str:
     """Tell the story of a verdict."""
     words = phrasing_of(story)
-    outcome = story.outcome and printable(f" {words.outcome()}")
-    parts = [f"{_headline(story, words)}{outcome}\n{provenance(story)}"]
+    outcome = story.outcome and f" {words.outcome()}"
+    parts = [f"{printable(_headline(story, words) + outcome)}\n{provenance(story)}"]
     if story.reasons:
-        parts.append(_reasons(story))
+        reasons = (f"  {place}. {printable(text)}" for place, text in enumerate(story.reasons, 1))
+        parts.append("\n".join(["Reasons, strongest first:", *reasons]))
     parts.append(_shares(story, words))
     if story.changes:
         parts += [_changes_of_mind(story, words), _who_heard_whom(story)]
     return "\n\n".join(parts)
-
-
-def _reasons(story: Explanation) -> str:
-    lines = (f"  {place}. {printable(text)}" for place, text in enumerate(story.reasons, 1))
-    return "\n".join(["Reasons, strongest first:", *lines])
 
 
 def provenance(story: Explanation) -> str:
@@ -49,23 +45,15 @@ def agent_names(story: Explanation) -> dict[str, str]:
 
 
 def _shares(story: Explanation, words: Phrasing) -> str:
-    short = agent_names(story)
-    rows = [
-        (
-            short[each.name],
-            *_opinions(each, words),
-            words.share(each.share),
-            listed(each.columns),
-            each.absent,
-        )
-        for each in sorted(story.agents, key=lambda agent: -abs(agent.share))
-    ]
+    short, rows = agent_names(story), []
+    for each in sorted(story.agents, key=lambda agent: -abs(agent.share)):
+        said = ("" if one is None else words.opinion(one) for one in (each.first_opinion, each.last_opinion))
+        rows.append((short[each.name], *said, words.share(each.share), listed(each.columns), each.absent))
     if story.has_verdict:
         rows.append(("verdict", "", words.opinion(words.verdict), words.total(story.total), "", ""))
         if story.threshold and story.threshold != 0.5:
-            rows.append(
-                ("threshold", "", percent(story.threshold), words.total(words.threshold_as_share), "", "")
-            )
+            needed = words.total(words.threshold_as_share)
+            rows.append(("threshold", "", percent(story.threshold), needed, "", ""))
         if words.unit.is_probability:
             rows.insert(0, (words.start, words.opinion(words.base), "", words.total(story.base), "", ""))
     is_plain = words.unit.is_probability and not (story.has_verdict or story.compared)
@@ -75,16 +63,10 @@ def _shares(story: Explanation, words: Phrasing) -> str:
 
 def _headline(story: Explanation, words: Phrasing) -> str:
     row = f"Row {story.id}" if story.id else "This row"
-    if not story.has_verdict:
-        why = (
-            f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
-        )
-        return printable(f"{row} has no verdict, because {why}.")
-    return printable(f"{row}: {words.headline()}")
-
-
-def _opinions(agent: Account, words: Phrasing) -> list[str]:
-    return ["" if each is None else words.opinion(each) for each in (agent.first_opinion, agent.last_opinion)]
+    if story.has_verdict:
+        return f"{row}: {words.headline()}"
+    why = f"it required {' and '.join(story.lacking)}" if story.lacking else "too few agents had an opinion"
+    return f"{row} has no verdict, because {why}."
 
 
 def when(change: Change) -> str:
@@ -117,10 +99,7 @@ def _changes_of_mind(story: Explanation, words: Phrasing) -> str:
 
 
 def _who_heard_whom(story: Explanation) -> str:
-    short = agent_names(story)
-    rows = [
-        (short[name], ", ".join(short[each] for each in of)) for name, of in heard_by(story).items() if of
-    ]
-    return (
-        f"Who heard whom:\n{table(('agent', 'heard'), rows)}" if rows else "No agent heard another by name."
-    )
+    short, heard = agent_names(story), heard_by(story)
+    rows = [(short[name], ", ".join(short[each] for each in of)) for name, of in heard.items() if of]
+    text = table(("agent", "heard"), rows)
+    return f"Who heard whom:\n{text}" if rows else "No agent heard another by name."

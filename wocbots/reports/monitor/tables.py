@@ -10,7 +10,6 @@ from wocbots.reports.page import Table
 from wocbots.reports.records import NO_DECISION
 from wocbots.reports.short_names import shortened
 from wocbots.reports.status import main_score_title
-from wocbots.reports.terminal import table
 from wocbots.targets.registry import TASKS
 from wocbots.targets.scales import decimals_for, number_text
 
@@ -19,16 +18,11 @@ PROVISIONAL = f"A month's scores are provisional until {COMPLETE:.0%} of its cas
 
 def monitor_text(report: MonitorReport, narrowed: bool = False) -> str:
     if not report.periods:
-        return "\n".join(
-            ["No stored decision is of those months." if narrowed else NO_DECISION, *report.notes]
-        )
-    parts = [
-        f"{printable(heading)}\n{table(each.header, each.rows, range(1, len(each.header)))}"
-        for heading, each in (
-            (f"Decisions on {quoted(report.target)}, with {subject(report)}:", decisions_table(report)),
-            (f"Outcomes, with 95% intervals. {observed_meaning(report)}", outcomes_table(report)),
-        )
-    ]
+        nothing = "No stored decision is of those months." if narrowed else NO_DECISION
+        return "\n".join([nothing, *report.notes])
+    decisions = printable(f"Decisions on {quoted(report.target)}, with {subject(report)}:")
+    outcomes = printable(f"Outcomes, with 95% intervals. {observed_meaning(report)}")
+    parts = [f"{decisions}\n{decisions_table(report).text()}", f"{outcomes}\n{outcomes_table(report).text()}"]
     notes = sentences(report, lambda each: each.notes)
     warnings = sentences(report, lambda each: each.warnings)
     if any(each.outcomes and not each.complete for each in report.periods):
@@ -67,7 +61,7 @@ def outcomes_table(report: MonitorReport) -> Table:
             "known": f"{floor(100 * each.known)}%",
             "state": "complete" if each.complete else "provisional" if each.outcomes else "awaited",
             "expected": write(each.expected),
-            "observed": _with_interval(write, each.observed, each.observed_low, each.observed_high),
+            "observed": _with_interval(write, *each.score("observed")),
             title: _with_interval(_score, *each.score(report.score)),
             f"expected {title}": _score(each.expected_roc_auc),
             "in their intervals": _share(each.measures.get("interval_coverage")),
