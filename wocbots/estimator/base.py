@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from wocbots.casting import CrowdSpec, Role, plan_agents
@@ -31,15 +31,15 @@ from wocbots.crowd.tally import Verdicts, joined, tally
 from wocbots.data.cells import end_to_end
 from wocbots.data.checks.drift import drift_notes
 from wocbots.data.checks.leakage import leaking_columns
-from wocbots.data.columns.column import require_kinds
 from wocbots.data.columns.constraints import DIRECTIONS, PROTECTED, stated_constraints
 from wocbots.data.columns.parsing import parse
-from wocbots.data.headers import find_column, match_column
+from wocbots.data.headers import match_column
 from wocbots.data.labels.rows import LabelledRows
-from wocbots.data.labels.sampling import Sampling, read_exposures, read_sampling
+from wocbots.data.labels.sampling import Sampling, read_exposures
 from wocbots.data.labels.typed import text_headers
 from wocbots.data.limits import check_cells
 from wocbots.errors import InputError
+from wocbots.estimator import arguments
 from wocbots.learners.networks.local_trainer import local_trainer
 from wocbots.reports.training import leakage_text
 from wocbots.store.location import locate
@@ -50,7 +50,6 @@ from wocbots.training.fitting import fit_crowd, require_trainable
 from wocbots.training.pipeline import fit_trust
 from wocbots.training.scores import training_report
 
-Agents = int | Sequence[Sequence[str | int] | Role] | None
 Wordings = Mapping[str, str | Mapping[str, str]]
 
 
@@ -64,7 +63,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         "protected": [str, "array-like", None],
     }
 
-    agents: Agents
+    agents: arguments.Agents
     random_state: int | np.random.RandomState | None
     epochs: int | None
     traits: Mapping[str, Any] | None
@@ -122,13 +121,10 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         loaded.agents = [
             Role(each.columns, each.name, vars(each.policies) | vars(each.shape)) for each in crowd.agents
         ]
-        loaded.protected = [
-            name for name, rule in crowd.schema.constraints.items() if rule == PROTECTED
-        ] or None
-        settings = crowd.settings
-        loaded.random_state = settings.seed
+        protected = [name for name, rule in crowd.schema.constraints.items() if rule == PROTECTED]
+        loaded.protected, settings = protected or None, crowd.settings
+        loaded.random_state, loaded.arena = settings.seed, settings.plan
         loaded.epochs = settings.epochs or None
-        loaded.arena = settings.plan
         loaded.crowd_, loaded._out_of_fold, loaded._runner = crowd, out_of_fold, LocalRunner(crowd, models)
         names = crowd.schema.inputs or [column.name for column in crowd.schema.columns]
         loaded.n_features_in_ = len(names)
@@ -165,14 +161,15 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, exposure: Any = None) -> Self:
         self.__dict__.pop("crowd_", None)  # if this fails, the old crowd must not answer with the new labels
         self._validate_params()
-        frame = self._with_kinds(self._frame(X, fitting=True))
-        target, y = str(getattr(y, "name", None) or "target"), self._filled_labels(y)
+        frame = arguments.with_kinds(self._frame(X, fitting=True), self.kinds)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        target, y = str(getattr(y, "name", None) or "target"), arguments.filled_labels(y)
         check_consistent_length(frame, y)
-        sampling = _sampling(frame, groups, times, exposure)
+        sampling = arguments.sampling_from(frame, groups, times, exposure)
         if sample_weight is not None:
-            sampling = replace(
-                sampling, weights=_check_sample_weight(sample_weight, y, ensure_non_negative=True)
-            )
+            weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
+            sampling = replace(sampling, weights=weights)
         rows = self._labelled(frame, target, y, sampling)
         if rows.sampling.weights is not None:
             rows = rows.take(rows.sampling.weights > 0)
@@ -202,9 +199,8 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _verdicts(self, whole: Batch, otherwise: str) -> Verdicts:
         """Return the verdicts, and warn of their notes. `otherwise` says what a row with no verdict is given."""
         crowd, batches = self.crowd_, whole.split(self.crowd_.rows_a_round)
-        verdicts = joined(
-            [tally(crowd, self._runner.hold_round(each), each.table).verdicts for each in batches]
-        )
+        parts = [tally(crowd, self._runner.hold_round(each), each.table).verdicts for each in batches]
+        verdicts = joined(parts)
         undecided = np.isnan(verdicts.probability)
         if undecided.any():
             why = verdicts.absent.names[verdicts.absent.codes[undecided][0]]
@@ -218,16 +214,6 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _report(self) -> TrainingReport:
         check_is_fitted(self)
         return training_report(fit_trust(self.crowd_, self._out_of_fold))
-
-    def _filled_labels(self, y: Any) -> Any:
-        if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-            y = np.asarray(y)  # scikit-learn would turn pandas' nullable booleans and integers into floats
-        y = column_or_1d(y, warn=True)
-        if blank := int(pd.isna(y).sum()):
-            raise InputError(f"Input y contains NaN: {blank:,} labels are blank. Drop those rows.")
-        return y
 
     def _notes_on_parties(self) -> list[str]:
         parties = list(dict.fromkeys(agent.party for agent in self.crowd_.agents if agent.party))
@@ -256,19 +242,9 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             check_cells(prod(X.shape), "The sparse matrix")
             X = X.toarray()
         if np.asarray(X).dtype.kind in "OSU":  # as objects, or a list's numbers and blanks would become text
-            return validate_data(
-                self, np.asarray(X, object), reset=fitting, dtype=None, ensure_all_finite=False
-            )
+            X = np.asarray(X, object)
+            return validate_data(self, X, reset=fitting, dtype=None, ensure_all_finite=False)
         return validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
-
-    def _with_kinds(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not self.kinds:
-            return frame
-        kinds = dict(zip(_names_of(list(self.kinds), frame), self.kinds.values(), strict=True))
-        require_kinds(kinds)
-        stated = frame.copy(deep=False)
-        stated.attrs["kinds"] = kinds
-        return stated
 
     def _batch(self, X: Any, exposure: Any = None) -> Batch:
         check_is_fitted(self)
@@ -277,23 +253,16 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if exposure is not None and not name:
             raise InputError("This crowd was trained with no exposure, so it takes none. Give one to `fit`.")
         if exposure is not None or (name and match_column(frame, name)):
-            header, cells = _column(frame, "exposure", name if exposure is None else exposure)
+            header, cells = arguments.column_for(frame, "exposure", name if exposure is None else exposure)
             table[name] = read_exposures(pd.DataFrame({header: cells}), header)
         return Batch(len(frame), (), table)
 
     def _crowd_spec(self, frame: pd.DataFrame) -> CrowdSpec:
-        monotonic = self.monotonic or {}
-        directions = zip(_names_of(list(monotonic), frame), monotonic.values(), strict=True)
-        protected = () if self.protected is None else _names_of(self.protected, frame)
-        spec = CrowdSpec(traits=self.traits or {}, constraints=stated_constraints(directions, protected))
-        if self.agents is None or isinstance(self.agents, int | np.integer):
-            return replace(spec, count=None if self.agents is None else int(self.agents))
-        if not len(self.agents):
-            raise InputError(
-                "`agents` is an empty list. Give each agent's columns, or None to have them shared out."
-            )
-        roles = [each if isinstance(each, Role) else Role(_names_of(each, frame)) for each in self.agents]
-        return replace(spec, roles=roles)
+        protected = () if self.protected is None else arguments.names_of(self.protected, frame)
+        constraints = stated_constraints(arguments.by_name(self.monotonic or {}, frame), protected)
+        return replace(
+            arguments.spec_for(self.agents, frame), traits=self.traits or {}, constraints=constraints
+        )
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -307,33 +276,3 @@ def directions_in(crowd: Crowd, sign: int = 1) -> dict[str | int, str] | None:
     return {
         name: names[DIRECTIONS[rule]] for name, rule in crowd.schema.constraints.items() if rule in DIRECTIONS
     } or None
-
-
-def _names_of(columns: Sequence[str | int] | int, frame: pd.DataFrame) -> Sequence[str]:
-    if isinstance(columns, str | int | np.integer):
-        columns = [columns]
-    positions = dict(enumerate(frame.columns))
-    return [each if isinstance(each, str) else positions.get(each, str(each)) for each in columns]
-
-
-def _sampling(frame: pd.DataFrame, groups: Any, times: Any, exposure: Any) -> Sampling:
-    given = {"groups": groups, "times": times, "exposure": exposure}
-    found = {keyword: _column(frame, keyword, each) for keyword, each in given.items() if each is not None}
-    table = pd.DataFrame(dict(found.values()))
-    group, time, header = (found[keyword][0] if keyword in found else None for keyword in given)
-    sampling = read_sampling(table, group, time)
-    if header is None:
-        return sampling
-    return replace(sampling, exposure_column=header, exposures=read_exposures(table, header))
-
-
-def _column(frame: pd.DataFrame, keyword: str, given: Any) -> tuple[str, Any]:
-    """Return the name and the cells of a keyword's column. It was given as a header, or as a value for each row."""
-    if isinstance(given, str):
-        header = find_column(frame, given)
-        return header, frame[header].array
-    if np.shape(given) != (len(frame),):
-        raise InputError(
-            f"`{keyword}` needs a value for each of the {len(frame):,} rows, or a column's name."
-        )
-    return keyword, pd.Series(given).array

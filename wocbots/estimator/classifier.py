@@ -22,7 +22,8 @@ from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling
 from wocbots.data.labels.typed import label_values
 from wocbots.errors import InputError
-from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in
+from wocbots.estimator.arguments import Agents
+from wocbots.estimator.base import CrowdEstimator, Wordings, directions_in
 from wocbots.targets.registry import labels_among, target_for
 
 

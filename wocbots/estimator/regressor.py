@@ -15,7 +15,8 @@ from wocbots.data.columns.column import Labels
 from wocbots.data.labels.rows import LabelledRows
 from wocbots.data.labels.sampling import Sampling
 from wocbots.errors import InputError
-from wocbots.estimator.base import Agents, CrowdEstimator, Wordings, directions_in
+from wocbots.estimator.arguments import Agents
+from wocbots.estimator.base import CrowdEstimator, Wordings, directions_in
 from wocbots.targets.reading import require_sound
 from wocbots.targets.registry import TASKS, target_for, task_named
 
