@@ -32,6 +32,7 @@ from wocbots.rpc.messages.fields import (
     to_message,
     unpack,
     unpack_batch,
+    unpack_record,
     with_terms,
 )
 from wocbots.rpc.messages.train_requests import unpack_plan
@@ -100,7 +101,7 @@ class AggregatorServicer:
 
     async def Predict(self, request: pb.PredictRequest, context: Context) -> pb.PredictResponse:
         batch = with_terms(Batch(len(request.rows)), request)
-        asked = Request(batch, (dict(row.items()) for row in request.rows), deadline=_deadline(context))
+        asked = Request(batch, map(unpack_record, request.rows), deadline=_deadline(context))
         rounds = await self._about(request.question).predict(asked, caller := caller_of(context))
         return await self._aggregator.compute(partial(_spelled, rounds, batch.threshold), batch.rows, caller)
 

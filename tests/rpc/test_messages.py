@@ -18,6 +18,7 @@ from wocbots.rpc.messages.fields import (
     to_message,
     unpack_batch,
     unpack_decision,
+    unpack_record,
 )
 from wocbots.rpc.messages.plain import to_plain
 from wocbots.v1 import agent_pb2, aggregator_pb2, crowd_pb2, explanation_pb2
@@ -80,3 +81,12 @@ def test_a_malformed_address_is_refused(text):
 def test_a_decision_comes_back_as_it_was_sent(given):
     sent = Decision(2**53 + 1, "", "2030-01-31 12:00:00", "web", 3, "", "low", "", "", "f0", **given)
     assert list(map(unpack_decision, pack_decisions([sent]).decisions)) == [sent]
+
+
+def test_cells_of_a_row_keep_their_types_and_one_with_no_value_is_blank():
+    cells = {"text": "a", "empty": "", "number": 2.5, "zero": 0.0, "yes": True, "no": False, "null": None}
+    (row,) = aggregator_pb2.PredictRequest(rows=[cells]).rows
+    row.fields.get_or_create("unset")
+    found = unpack_record(row)
+    assert found == cells | {"unset": None}
+    assert [type(found[name]) for name in cells] == list(map(type, cells.values()))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +25,7 @@ from wocbots.data.spelling import fold
 from wocbots.errors import InputError, StateError, did_you_mean
 
 GivenIds: TypeAlias = "pd.Series[Any] | list[object]"  # as the caller wrote them
+_CELL_TYPES = {str, float, int, bool, NoneType}
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,10 @@ class Request:
 
 def _from_records(records: Sequence[Mapping[str, object]], description: Description) -> Batch:
     for number, record in enumerate(records, 1):
-        if odd := record.keys() ^ records[0].keys():
-            raise InputError(f'Only one of rows 1 and {number} has "{min(odd)}". Write null for a blank.')
-        if not all(value is None or isinstance(value, str | float | int) for value in record.values()):
+        if record.keys() != records[0].keys():
+            odd = min(record.keys() ^ records[0].keys())
+            raise InputError(f'Only one of rows 1 and {number} has "{odd}". Write null for a blank.')
+        if not _CELL_TYPES.issuperset(map(type, record.values())):
             raise InputError(
                 f"Row {number} holds a list or an object. A cell is a number, text, a boolean or null."
             )

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct, Value
 from numpy.typing import ArrayLike
 
 from wocbots.crowd.answers import Batch, Decision
@@ -157,6 +158,17 @@ def unpack_batch(batch: aggregator_pb2.Batch) -> Batch:
     times = unpack_finite(batch.times, "The times", batch.rows, dtype="<f8") if batch.times else None
     table = unpack_table(batch.table, batch.rows)
     return with_terms(Batch(batch.rows, batch.ids[:], table, times=times), batch)
+
+
+def unpack_record(row: Struct) -> dict[str, object]:
+    """Return a row's cells by column. Most are text or a number, and those are read without asking for their kind."""
+    cells = row.fields
+    return {name: (cell := cells[name]).string_value or cell.number_value or _cell(cell) for name in cells}
+
+
+def _cell(cell: Value) -> object:
+    kind = cell.WhichOneof("kind")
+    return None if kind is None or kind == "null_value" else getattr(cell, kind)
 
 
 def with_terms(batch: Batch, request: aggregator_pb2.Batch | aggregator_pb2.PredictRequest) -> Batch:
