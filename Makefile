@@ -5,6 +5,8 @@ STUBS ?= .
 REFERENCE ?= docs/reference
 # buf and grpcurl are looked for here first, which is where .ci/run puts them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Many containers set this, and each test worker would then spend seconds compiling the tests again at every run.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench bench-quick chaos install compile demo test test-slow test-deploy test-kubernetes lint stubs reference site constraints
 

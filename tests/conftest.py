@@ -53,9 +53,16 @@ def pytest_collection():
 
 
 def pytest_collection_finish():
-    gc.freeze()  # or each full collection would go through every library and test that is loaded by now
+    gc.freeze()
     gc.set_threshold(10_000)  # as in a service
     gc.enable()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def earlier_objects_frozen():
+    """Without this, each full collection would go through every library and cached crowd that is loaded by now."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

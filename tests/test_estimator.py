@@ -135,7 +135,7 @@ def test_unseen_categories_are_counted():
 
 
 def test_class_and_sample_weights_move_the_probabilities():
-    frame = loans()
+    frame = loans(400)
     X, y = features(frame), labels(frame)
     heavy, weighted = (
         quick(agents=COLUMN_SETS, class_weight={True: 4, False: 1}).fit(X, y),

@@ -27,8 +27,8 @@ from wocbots.store.store import Store
 from wocbots.targets.reading import labelled_rows
 
 PARTIES = dict(zip(["registry", "bank", "shop", "bureau"], COLUMN_SETS, strict=True))
-EVERYONE = loans(1900)
-KNOWN, NEW = EVERYONE[:1500], EVERYONE[1500:]
+EVERYONE = loans(1200)
+KNOWN, NEW = EVERYONE[:900], EVERYONE[900:]
 IDS = NEW["id"].tolist()
 OPERATOR, WEB = Identity("olga", "operator"), Identity("web", "client")
 
@@ -105,7 +105,7 @@ def test_four_parties_are_trained_asked_told_outcomes_promoted_and_erased(tmp_pa
         }
 
         before = (await decide(aggregator, what_if=True)).verdicts.probability
-        candidate = await train(aggregator, KNOWN[:800], candidate=True)
+        candidate = await train(aggregator, KNOWN[:500], candidate=True)
         tried = (await decide(aggregator, OPERATOR, release=candidate.release, what_if=True)).verdicts
         assert not candidate.live and np.abs(tried.probability - before).max() > 0.01
         np.testing.assert_array_equal((await decide(aggregator, what_if=True)).verdicts.probability, before)

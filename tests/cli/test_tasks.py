@@ -57,7 +57,7 @@ def test_a_crowd_is_fitted_added_to_and_asked(fit, wocbots, flags, columns):
 @pytest.mark.parametrize("flags", ["--target=queue --task=multiclass", "--target=claims --task=poisson"])
 @pytest.mark.parametrize("without", [(), ("power",)])
 def test_shares_add_up_to_the_verdict(fit, flags, without):
-    assert fit(*flags.split()).ok
+    assert fit(*flags.split(), "--epochs=10").ok
     crowd = (store := Store.at_rest(Path("a.crowd"))).crowd
     batch = Batch(198, (), parse(NEW[2:], crowd.schema.columns), without)
     tallied = tally(crowd, LocalRunner(crowd, run_now(store.models(crowd))).hold_round(batch))

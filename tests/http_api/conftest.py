@@ -4,6 +4,7 @@ import pytest
 from tests.consortium import Consortium
 from tests.http_api.fronts import Fronts
 from tests.made_up.policies import policies
+from wocbots.crowd.crowd import Settings
 
 
 @pytest.fixture(scope="package")
@@ -21,6 +22,7 @@ def fronts(tmp_path_factory):
             "queue": {"task": "multiclass"},
             "premium": {"task": "regression", "own": ["area"]},
         }.items():
-            consortium.client(question=target).train(frame, target=target, id_column="customer", **options)
+            client = consortium.client(question=target)
+            client.train(frame, target=target, id_column="customer", settings=Settings(epochs=10), **options)
         with Fronts(consortium) as fronts:
             yield fronts

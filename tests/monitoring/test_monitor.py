@@ -34,6 +34,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::wocbots.errors.VerdictWarning")
 TASKS = {"binary": {"target": "claimed"}, **QUESTIONS}
 ROWS = policies(1100).assign(claimed=lambda rows: np.where(rows["claims"] > 3, "yes", "no"))
 KNOWN, NEW = ROWS[:500], ROWS[500:].reset_index(drop=True)
+BRIEFLY = Settings(epochs=2)
 LAST_YEAR = "2020-05"
 BLOCK = "wocbots.store.crowd.decision_columns.DECISIONS_A_BLOCK"
 
@@ -217,7 +218,9 @@ def test_a_file_decides_each_outcomes_row_as_of_its_date(tmp_path, wocbots, monk
     monkeypatch.chdir(tmp_path)
     monthly(60, 6).to_csv("known.csv", index=False)
     monthly(40, 3, seed=1, first_month="2025-12").to_csv("later.csv", index=False)
-    assert wocbots("fit", "known.csv", "--target=default", "--id=id", "--time=month", "--out=a.crowd").ok
+    assert wocbots(
+        "fit", "known.csv", "--target=default", "--id=id", "--time=month", "--epochs=2", "--out=a.crowd"
+    ).ok
     assert wocbots("monitor", "a.crowd").out.startswith("No decision is stored.")
     for counts in ("120 new", "120 known already"):
         assert counts in wocbots("outcomes", "a.crowd", "later.csv").out
@@ -267,7 +270,13 @@ def test_decisions_on_other_labels_are_left_out_and_counted(insurer):
         insurer.serve_party(party)
     insurer.kill("aggregator")
     insurer.serve_aggregator(in_house=list(COLUMNS))
-    flipped = {"target": "claimed", "positive": "no", "everyone": True, "candidate": True}
+    flipped = {
+        "target": "claimed",
+        "positive": "no",
+        "everyone": True,
+        "candidate": True,
+        "settings": BRIEFLY,
+    }
     insurer.client().promote(insurer.client().train(KNOWN, id_column="id", **flipped).release)
     report = insurer.client().monitor()
     assert not report.periods and "600 decisions" in report.notes[0]
@@ -317,7 +326,7 @@ def test_a_retraining_reports_the_worth_that_status_holds(insurer):
     insurer.serve_aggregator(in_house=list(COLUMNS))
     for party in COLUMNS:
         insurer.serve_party(party)
-    report = insurer.client().train(KNOWN, id_column="id", target="claimed", everyone=True)
+    report = insurer.client().train(KNOWN, id_column="id", target="claimed", everyone=True, settings=BRIEFLY)
     worths = insurer.client().status().performance.worths
     assert {each.party: (each.adds, each.outcomes) for each in report.parties} == {
         party: (each.adds, 400) for party, each in worths.items()

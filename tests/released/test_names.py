@@ -17,8 +17,8 @@ from typing import get_type_hints
 
 import pandas as pd
 import pytest
+import typer.main
 from prometheus_client import REGISTRY
-from typer.main import get_command
 
 from tests.released.questions import SECOND
 from tests.released.removals import ROOT, is_removed
@@ -250,7 +250,7 @@ def of_kept_commands(lines):
 
 
 def command(words):
-    return reduce(lambda group, word: group.commands[word], words.split(), get_command(app))
+    return reduce(lambda group, word: group.commands[word], words.split(), typer.main.get_command(app))
 
 
 def options(words):

@@ -15,6 +15,7 @@ from aggregator_service.live_view.app import live_view
 from tests.consortium import Consortium
 from tests.made_up.policies import QUESTIONS, policies
 from tests.page_checks import check_layout
+from wocbots.crowd.crowd import Settings
 from wocbots.crowd.explain.explanation import Explanation
 from wocbots.reports.explanation.page import explanation_page
 from wocbots.reports.explanation.text import explanation_text, provenance
@@ -45,7 +46,9 @@ def insurer(tmp_path_factory):
         consortium.verdicts = {}
         for task, question in QUESTIONS.items():
             client = consortium.client(question=task)
-            client.train(KNOWN, id_column="id", task=task, own=["area"], **question)
+            client.train(
+                KNOWN, id_column="id", task=task, own=["area"], settings=Settings(epochs=10), **question
+            )
             consortium.verdicts[task] = client.predict(ASKED, reasons=2)
         yield consortium
 
