@@ -117,4 +117,6 @@ def _factorize(cells: "pd.Series[Any]", decimal: str) -> tuple[Ints, Any]:
     codes, values = cells.array.factorize()
     if isinstance(values.dtype, pd.StringDtype):
         return codes, pa.array(values, pa.large_string())
+    if values.dtype.kind in "iu":
+        return codes, pa.array(np.asarray(values)).cast(pa.large_string())
     return codes, pa.array([spell(value, decimal) for value in values], pa.large_string())

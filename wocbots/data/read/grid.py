@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from math import isnan
 from statistics import median_high
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from wocbots.data.columns.notation.numerals import MARKS, read_numbers
+from wocbots.data.columns.notation.numerals import MARKS, read_number
 from wocbots.data.limits import check_columns
 from wocbots.data.read.source import TableSource
 from wocbots.data.spelling import BLANKS, spell
@@ -102,8 +102,8 @@ def _named_columns(line: list[str], below: list[list[Any]]) -> list[tuple[str, s
 
 
 def _are_numbers(texts: Iterable[str]) -> bool:
-    filled = pd.Index([text for text in texts if text.lower() not in BLANKS], dtype="str")
-    return len(filled) > 0 and any(not np.isnan(read_numbers(filled, mark)).any() for mark in MARKS)
+    filled = [text for text in texts if text.lower() not in BLANKS]
+    return bool(filled) and any(all(not isnan(read_number(text, mark)) for text in filled) for mark in MARKS)
 
 
 def _refusing_totals(lines: Iterable[Line], source: TableSource) -> Iterator[Line]:

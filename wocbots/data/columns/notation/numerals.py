@@ -41,7 +41,7 @@ def read_numbers(texts: "pd.Index[str]", decimal: str) -> Floats:
         # Fractions under the other mark are common, and no number, so they are spared the slow path.
         other_marks = rf"^-?[0-9]+[{OTHER_MARK[decimal]}](?:[0-9]{{1,2}}|[0-9]{{4,}})$"
         unread &= ~np.asarray(pc.match_substring_regex(cells, other_marks), bool)
-        numbers[unread] = [_read_number(text, decimal) for text in cells.filter(unread).to_pylist()]
+        numbers[unread] = [read_number(text, decimal) for text in cells.filter(unread).to_pylist()]
     return numbers
 
 
@@ -59,7 +59,8 @@ def scale_percentages(figures: Floats, texts: "pd.Index[str]") -> Floats:
     return numbers
 
 
-def _read_number(text: str, decimal: str) -> float:
+def read_number(text: str, decimal: str) -> float:
+    """Read one text as `read_numbers` does."""
     if _DURATION.fullmatch(text):
         return read_time(text)
     text, sign = _without_unit(text), 1
