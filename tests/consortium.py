@@ -29,7 +29,7 @@ from wocbots.party.data.sources import FileSource, PartyData
 from wocbots.party.hosted_agents import agents_from
 from wocbots.party.setup.start import ExternalSource, set_up_party
 from wocbots.party.terms import Terms
-from wocbots.store.sqlite.steady_clock import Machine
+from wocbots.store.steady_clock import Machine
 from wocbots.store.store import Store
 
 trainer = cache(lambda: local_trainer("cpu"))

@@ -21,7 +21,7 @@ from wocbots.client.local import LocalCrowd
 from wocbots.crowd.answers import Batch
 from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 
 Reports = list[pd.DataFrame]
@@ -56,7 +56,7 @@ def held_sequences(data: Split, folder: Path) -> Iterator[tuple[str, bool]]:
         Batch(len(rows), (), parse(data.test, fitted.crowd_.schema.columns))
     )
     probability = tally(fitted.crowd_, transcript).verdicts.probability
-    with crowd_file.writing(decided) as file, file.transaction():
+    with at_rest.writing(decided) as file, file.transaction():
         file.decisions.add(1, rows.id.tolist(), transcript, probability, Origin("benchmark"))
     for name, reports in sequences(rows, probability):
         crowd = LocalCrowd(shutil.copyfile(decided, copy))

@@ -19,7 +19,7 @@ from benchmarks.speed.costs import peak_megabytes
 from tests.cluster import Cluster, LoggedProcess, eventually
 from wocbots import Client
 from wocbots.aggregator.records.upkeep import LONGEST_BACKLOG
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 
 TRAIN = {"target": "outcome", "id_column": "id"}
 STARTS_AT_ONCE = 4
@@ -108,7 +108,7 @@ def round_trips(cluster: Cluster, *requests: Callable[[], object]) -> list[float
 
 def backlog(cluster: Cluster) -> int:
     """How many big rounds have ids that wait to be indexed."""
-    with crowd_file.reading(cluster.crowd) as file:
+    with at_rest.reading(cluster.crowd) as file:
         return file.decisions.index.backlog()
 
 

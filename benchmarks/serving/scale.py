@@ -24,7 +24,7 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 
 TABLE = "adult"
@@ -98,7 +98,7 @@ def _with_decisions(folder: Path, frame: pd.DataFrame, decisions: int) -> Cluste
     CrowdClassifier(split(TABLE, 0).parties, random_state=0).fit(
         frame.drop(columns=["id", "outcome"]), frame["outcome"]
     ).save(cluster.crowd)
-    with crowd_file.writing(cluster.crowd) as file, file.transaction():
+    with at_rest.writing(cluster.crowd) as file, file.transaction():
         crowd = file.crowd()
         transcript = LocalRunner(crowd, file.models(crowd)).hold_round(
             Batch(100, (), parse(frame[:100], crowd.schema.columns))

@@ -28,8 +28,8 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.link import run_now
 from wocbots.crowd.tally import tally
 from wocbots.data.columns.parsing import parse
+from wocbots.store.at_rest import writing
 from wocbots.store.crowd.contexts import packed
-from wocbots.store.crowd.file import writing
 from wocbots.store.location import locate
 from wocbots.store.restoring import restore
 from wocbots.store.store import Store

@@ -11,7 +11,7 @@ from wocbots.casting import CrowdSpec, Role
 from wocbots.crowd.crowd import Settings
 from wocbots.data.arrays import sigmoid
 from wocbots.errors import InputError
-from wocbots.store.location import open_to_read
+from wocbots.store.location import database_at
 from wocbots.store.models import read_models
 from wocbots.store.schema import MODEL_FILE
 
@@ -41,7 +41,9 @@ def test_the_two_cancer_parties_with_their_rows_shuffled(data, tmp_path):
         assert 'guest has a column called "y"' in report.notes[0] and "y" not in client.roster()["columns"][0]
         assert (
             "y"
-            not in read_models(open_to_read(tmp_path / "guest/guest.models", MODEL_FILE), ["guest"])
+            not in read_models(
+                database_at(tmp_path / "guest/guest.models").open_to_read(MODEL_FILE), ["guest"]
+            )
             .popitem()[1]
             .encoders
         )

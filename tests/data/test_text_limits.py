@@ -13,7 +13,7 @@ from wocbots.data.ids.canonical import read_id
 from wocbots.data.limits import LONGEST_ID
 from wocbots.errors import LimitError
 from wocbots.rpc.messages.train_requests import unpack_plan
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 from wocbots.targets.reading import labelled_rows
 from wocbots.training.fitting import require_trainable
@@ -69,7 +69,7 @@ def test_a_training_with_text_past_the_limit_is_refused_before_any_work(fields, 
 def test_a_longer_id_that_was_stored_can_be_found_and_forgotten(tmp_path):
     trained().save(path := tmp_path / "a.crowd")
     transcript, tallied = round_of(runner_of(trained()), loans(1))
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         file.decisions.add(1, [HUGE], transcript, tallied.verdicts.probability, Origin("web"))
     crowd = LocalCrowd(path)
     assert crowd.decisions(HUGE)["id"].tolist() == [crowd.explain(HUGE).id] == [HUGE]

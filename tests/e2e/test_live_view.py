@@ -22,7 +22,7 @@ from wocbots.casting import Role
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import StorageError
 from wocbots.rpc.address import Address
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.store import Store
 from wocbots.web.site import Site, serving_pages
@@ -53,7 +53,7 @@ def old_crowd(cluster):
     labels = LOANS["default"].map({"yes": YES, "no": NO}).rename(TARGET)
     classifier = CrowdClassifier([Role(["age"], AGENT), ["score"]], random_state=0)
     classifier.fit(features(LOANS), labels).save(path)
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         add_decisions(file, runner_of(classifier))
         add_releases(file)
     with ExitStack() as stack:
@@ -338,7 +338,7 @@ def test_the_months_are_drawn_and_an_incomplete_one_is_marked(page, cluster, old
     rows["day"] = np.repeat([f"2030-0{month}-15" for month in range(1, 6)], 300)
     rows.loc[900:1050, "default"] = "yes"
     classifier.save(path)
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         transcript, tallied = round_of(runner_of(classifier), rows)
         days = rows["day"].to_numpy("datetime64[D]").astype(float)
         file.decisions.add(1, rows["id"], transcript, tallied.verdicts.probability, Origin("web"), times=days)
@@ -360,7 +360,7 @@ def test_every_link_stays_with_the_question_that_was_chosen(page, cluster):
     classifier.fit(features(LOANS), LOANS["default"]).save(path)
     classifier.fit(features(LOANS), LOANS["default"].rename("fraud")).save(path, question := TARGET[:100])
     transcript, tallied = round_of(runner_of(classifier), LOANS[:15])
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         for release in (1, 2, 1, 2):
             file.decisions.add(
                 release, LOANS["id"][:15], transcript, tallied.verdicts.probability, Origin("web")

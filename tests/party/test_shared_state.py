@@ -18,7 +18,7 @@ from wocbots.party.data.last_good_copy import LastGoodCopy
 from wocbots.party.data.sources import FileSource
 from wocbots.party.terms import Terms
 from wocbots.store.location import locate
-from wocbots.store.party import last_good
+from wocbots.store.postgres import last_good
 
 pytestmark = pytest.mark.usefixtures("quick_cryptography")
 

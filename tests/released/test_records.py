@@ -12,7 +12,7 @@ from tests.released.questions import FILES, FIRST
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.link import run_now
 from wocbots.errors import StateError
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.store import Store
 
 DECIDE_THE_FIRST_ROWS_AGAIN = """INSERT INTO rounds
@@ -41,7 +41,7 @@ def test_every_verdict_becomes_a_decision_and_keeps_its_own_outcome(tmp_path, na
     with closing(sqlite3.connect(path)) as old, old:
         old.execute(DECIDE_THE_FIRST_ROWS_AGAIN)
         expected, (outcomes,) = verdicts_in(old), old.execute("SELECT count(*) FROM outcomes").fetchone()
-    with crowd_file.writing(path):
+    with at_rest.writing(path):
         pass
     found = (crowd := LocalCrowd(path)).decisions()
     assert found[["id", "decided_at", "release", "probability", "outcome"]].to_numpy().tolist() == expected

@@ -1,12 +1,15 @@
 """A crowd file that is asked directly, with no event loop."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tests.released.questions import RELEASES
 from wocbots.crowd.link import run_now
 from wocbots.errors import StateError
+from wocbots.store.sqlite.format import Format
 from wocbots.store.store import Store
 
 
@@ -19,6 +22,23 @@ def test_reading_an_older_format_changes_nothing(path):
     before, store = path.read_bytes(), Store.at_rest(path)
     assert [each.release for each in run_now(store.releases()) if each.live] == [store.crowd.version]
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_an_older_format_is_migrated_once_for_as_long_as_the_file_stays_the_same(path, monkeypatch):
+    migrate, migrations = Format._migrate, []
+    monkeypatch.setattr(Format, "_migrate", lambda *given: migrations.append(migrate(*given)))
+    store = Store.at_rest(path)
+    assert [run_now(store.parties.refusals()) for _ in range(3)] == [{}] * 3 and len(migrations) == 1
+
+    with closing(sqlite3.connect(path)) as earlier_wocbots:
+        earlier_wocbots.execute("PRAGMA journal_mode = WAL")
+        assert run_now(store.parties.refusals()) == {}
+        with earlier_wocbots:
+            earlier_wocbots.execute("""INSERT INTO refusals VALUES ('bank', '["shop"]')""")
+        assert run_now(store.parties.refusals()) == {"bank": ("shop",)}
+
+    run_now(Store.at_rest(path).parties.set_refusals({"bank": []}))
+    assert run_now(store.parties.refusals()) == {"bank": ()}
 
 
 def test_a_served_file_can_be_read_but_not_changed(path):

@@ -8,7 +8,7 @@ from tests.samples import trained
 from tests.store.on_disk import names_in
 from wocbots.errors import InputError, StateError
 from wocbots.games.study_file import STUDY_FILE, hosting_study
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.operations.history_tables import HISTORY_FILE
 from wocbots.store.schema import CROWD_FILE, MODEL_FILE
 from wocbots.store.store import Store
@@ -19,7 +19,7 @@ def test_a_hard_link_to_a_served_file_is_neither_served_nor_read(tmp_path, wocbo
     with Store.open(path):
         (link := tmp_path / "link.crowd").hardlink_to(path)
         before = names_in(tmp_path)
-        with pytest.raises(StateError, match="hard link"), crowd_file.writing(link):
+        with pytest.raises(StateError, match="hard link"), at_rest.writing(link):
             pass
         assert "hard link" in wocbots("backup", link, "--out", tmp_path / "copy").error
         assert names_in(tmp_path) == before and wocbots("status", path).ok
@@ -29,7 +29,7 @@ def test_a_file_at_rest_with_two_names_is_written_under_neither(tmp_path):
     trained().save(path := tmp_path / "loans.crowd")
     (link := tmp_path / "link.crowd").hardlink_to(path)
     for name in (path, link):
-        with pytest.raises(InputError, match="Delete the extra name"), crowd_file.writing(name):
+        with pytest.raises(InputError, match="Delete the extra name"), at_rest.writing(name):
             pass
 
 

@@ -14,7 +14,7 @@ from tests.samples import loans, round_of, trained
 from tests.store.on_disk import files_holding, holders_of, query
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, NotFoundError, StateError
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations.history_export import export_history
 from wocbots.store.sqlite_access import old_bytes
@@ -27,7 +27,7 @@ GONE = "c1-000007"
 def decide(path, frame, request="", rules="deliberate"):
     transcript, tallied = round_of(trained(rules)._runner, frame)
     origin = Origin("web", request=request, checksum=123)
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         file.decisions.add(1, frame["id"].tolist(), transcript, tallied.verdicts.probability, origin)
     return transcript
 
@@ -147,7 +147,7 @@ def test_every_training_forgets_and_a_newcomer_can_still_be_added(tmp_path, wocb
     for seed in (1, 2):
         fit = f"fit {data} --target=default --id=id --agent=score --agent=income --epochs=2 --seed={seed}"
         assert wocbots(*fit.split(), "--out", path).ok
-    with crowd_file.reading(path) as file:
+    with at_rest.reading(path) as file:
         prints = [file.training_rows.read(file.crowd(each)).fingerprints[5].tobytes() for each in (1, 2)]
     said = wocbots("forget", path, "c0-000005", "nobody").out
     assert "in 2 trainings" in said and 'Nothing was held on "nobody"' in said
@@ -167,7 +167,7 @@ def test_what_is_no_id_is_refused(file_path, ids):
 def test_a_retry_is_refused_only_to_the_caller_who_asked(path):
     decide(path, NEW[:20], "first")
     LocalCrowd(path).forget(GONE)
-    with crowd_file.reading(path) as file:
+    with at_rest.reading(path) as file:
         origin = Origin("web", request="first")
         assert file.decisions.made_for(replace(origin, caller="app")) == []
         with pytest.raises(StateError, match="since been forgotten"):

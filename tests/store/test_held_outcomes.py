@@ -5,7 +5,7 @@ import pytest
 
 from tests.samples import labels, loans, round_of, trained
 from wocbots.client.local import LocalCrowd
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 
 PAST, FRESH = loans(3000, 1), loans(1000, 2)
@@ -20,7 +20,7 @@ def crowd_that_decided(path, rows):
 
 def decide(path, rows):
     transcript, tallied = round_of(trained()._runner, rows)
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         file.decisions.add(1, rows["id"].tolist(), transcript, tallied.verdicts.probability, Origin("web"))
 
 
@@ -124,12 +124,12 @@ def test_outcomes_stay_held_when_a_retention_deletes_their_decisions(location, e
     crowd = crowd_that_decided(path := location, PAST[:expired])
     decide(path, PAST[expired:])
     assert report(crowd, DEFAULTS[:-1]).held
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         file.erasure.erase(range(1, expired + 1))
     assert report(crowd, DEFAULTS[-1:]).held
 
 
 def test_held_outcomes_expire_by_age_like_any_other(crowd, location):
     assert report(crowd, DEFAULTS).held
-    with crowd_file.reading(location) as file:
+    with at_rest.reading(location) as file:
         assert len(file.outcomes.due("9999", None, len(PAST))) == len(DEFAULTS)

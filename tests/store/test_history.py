@@ -10,7 +10,7 @@ from tests.samples import loans, round_of, runner_of, trained
 from wocbots.client.local import LocalCrowd
 from wocbots.crowd.arena.policies import Policies
 from wocbots.data.arrays import logit
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations import history_export
 
@@ -99,7 +99,7 @@ def test_absences_declined_meetings_and_rows_with_no_id_or_verdict_are_kept(expo
     frame = ASKED[:2].astype({"age": float}).assign(score=np.nan)
     frame.loc[1, ["age", "income", "spend"]] = np.nan
     transcript, tallied = round_of(runner, frame)
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         file.decisions.add(1, (), transcript, tallied.verdicts.probability, Origin(""))
     query = export(path)
     assert query("SELECT verdict FROM verdicts WHERE id IS NULL AND prediction IS NULL")[

@@ -9,7 +9,7 @@ import pytest
 
 from tests.released.questions import FILES
 from wocbots.errors import InputError
-from wocbots.store.location import locate, open_to_write
+from wocbots.store.location import database_at, locate
 from wocbots.store.schema import MODEL_FILE
 
 COMMANDS = [
@@ -70,7 +70,7 @@ def test_a_url_may_name_a_schema_and_a_distant_server_must_prove_who_it_is(monke
 def test_any_text_is_stored_sorted_and_found_as_it_was_given(location, copies):
     odd = ["a", "a\0", "a\0b", "a\1", "a\1\1", "a\1\2", "B", "é", "NULL", '{"%s"},\\N', "\t\n", "", ":name"]
     texts = sorted(f"{each}{'x' * number}" for each in odd for number in range(copies))
-    with closing(open_to_write(location, MODEL_FILE)) as sql, sql.transaction():
+    with closing(database_at(location).open_to_write(MODEL_FILE)) as sql, sql.transaction():
         sql.insert_many("id_tags", ("id", "tag"), [(each, True) for each in texts])
         sql.insert_many(
             "id_tags", ("id", "tag"), [(each, tag) for tag in (5, -(2**63)) for each in texts], "replace"

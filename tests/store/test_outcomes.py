@@ -12,7 +12,7 @@ from wocbots.crowd.explain.explanation import explain
 from wocbots.crowd.local_runner import LocalRunner
 from wocbots.errors import InputError, NotFoundError, StateError
 from wocbots.learners.networks.local_trainer import local_trainer
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations import changes, queries
 from wocbots.store.operations.outcome_intake import plan_intake
@@ -33,7 +33,7 @@ def opened(new_location, rules):
 
         def open_one(name="a"):
             trained(rules).save(location := new_location(name))
-            file = stack.enter_context(crowd_file.writing(location))
+            file = stack.enter_context(at_rest.writing(location))
             decide(file, NEW)
             return file
 
@@ -94,6 +94,18 @@ def test_a_corrected_outcome_is_as_if_it_had_been_right_at_first(opened):
     assert weights(wrong) == weights(right)
 
 
+@pytest.mark.parametrize("rules", ["deliberate"])
+def test_reports_one_at_a_time_read_the_training_rows_once_and_weigh_as_one_report_does(opened, monkeypatch):
+    singly, together = opened("singly"), opened("together")
+    read, reads = singly.training_rows.read, []
+    monkeypatch.setattr(singly.training_rows, "read", lambda *a, **k: reads.append(a) or read(*a, **k))
+    for row in range(4):
+        report(singly, NEW[row : row + 1])
+    report(together, NEW[:4])
+    assert len(reads) == 1 and singly.crowd().version == together.crowd().version + 3
+    assert weights(singly) == weights(together)
+
+
 def test_an_outcome_with_no_verdict_is_named_and_the_rest_are_kept(opened):
     receipt = take(opened(), agreed_outcomes(["nobody", NEW["id"][0]], [Outcome(1)] * 2))
     assert (receipt.new, receipt.unknown) == (1, ("nobody",))
@@ -147,16 +159,16 @@ def test_removing_an_agent_keeps_what_outcomes_showed_of_the_rest(opened):
     assert decide(file, NEW.drop(columns=["income", "joined"])).rows == 200
 
 
-def test_a_file_in_use_is_not_written_by_another(opened, rules):
-    file = opened()
-    with pytest.raises(StateError, match="in use"):
-        trained(rules).save(file.location)
+def test_a_file_in_use_is_not_written_by_another(location, rules):
+    trained(rules).save(location)
+    with at_rest.writing(location), pytest.raises(StateError, match="in use"):
+        trained(rules).save(location)
 
 
 def test_a_file_of_a_later_format_is_refused(tmp_path):
     trained().save(tmp_path / "a")
     sqlite3.connect(tmp_path / "a").execute("PRAGMA user_version = 99").connection.close()
-    with pytest.raises(InputError, match="has format 99"), crowd_file.reading(tmp_path / "a"):
+    with pytest.raises(InputError, match="has format 99"), at_rest.reading(tmp_path / "a"):
         pass
 
 

@@ -16,7 +16,7 @@ from wocbots.client.local import LocalCrowd
 from wocbots.data.ids.digests import digests
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.privacy.ledger import DAY, Cohort, Ledger
-from wocbots.store.crowd.file import reading
+from wocbots.store.at_rest import reading
 
 RELEASED = Path(__file__).parents[1] / "released/23750db/served/served.crowd"
 SPENT = rho_of(8) + rho_of(3)  # by its two trainings, of the same 220 rows

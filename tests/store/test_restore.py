@@ -21,8 +21,8 @@ from wocbots.crowd.link import run_now
 from wocbots.errors import InputError, NotFoundError, StateError, StorageError
 from wocbots.privacy.budget import epsilon_of
 from wocbots.privacy.ledger import Cohort, Entry
+from wocbots.store import at_rest
 from wocbots.store.backups import back_up
-from wocbots.store.crowd import file as crowd_file
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.restoring import restore
 from wocbots.store.store import Store
@@ -38,7 +38,7 @@ os._exit(0)
 
 
 def change(path, work):
-    with crowd_file.writing(path) as file, file.transaction():
+    with at_rest.writing(path) as file, file.transaction():
         return work(file)
 
 

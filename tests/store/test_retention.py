@@ -15,7 +15,7 @@ from wocbots.party.asked_log import AskedLog
 from wocbots.party.terms import Terms
 from wocbots.store.crowd.decisions import Origin
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite.steady_clock import DAY, spell_time
+from wocbots.store.steady_clock import DAY, spell_time
 from wocbots.store.store import Store
 
 HOUR, YEAR = 3600, 365 * DAY
@@ -69,7 +69,7 @@ class Served:
 @pytest.fixture
 def machine(monkeypatch):
     machine = FakeMachine()
-    monkeypatch.setattr("wocbots.store.sqlite.steady_clock.now", lambda: spell_time(machine.time()))
+    monkeypatch.setattr("wocbots.store.steady_clock.now", lambda: spell_time(machine.time()))
     return machine
 
 

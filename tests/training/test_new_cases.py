@@ -22,7 +22,7 @@ from wocbots.data.columns.column import Column, Labels
 from wocbots.data.labels.sampling import Sampling
 from wocbots.errors import InputError
 from wocbots.learners.encoders import fit_encoder
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 from wocbots.training.folds import assign_folds
 from wocbots.training.holdout import confidence_cuts
 from wocbots.training.pipeline import empty_crowd, fit_trust
@@ -56,7 +56,7 @@ def fit(folder, frame, *flags):
 
 
 def stored_rows(folder):
-    with crowd_file.reading(folder / "a.crowd") as file:
+    with at_rest.reading(folder / "a.crowd") as file:
         return file.training_rows.read(file.crowd())
 
 

@@ -11,7 +11,7 @@ from threading import Lock
 from wocbots.errors import LimitError
 from wocbots.store.party.store import PartyStore
 from wocbots.store.party.trainings import LoggedTraining
-from wocbots.store.sqlite.steady_clock import Machine, spell_time
+from wocbots.store.steady_clock import Machine, spell_time
 
 log = logging.getLogger(__name__)
 

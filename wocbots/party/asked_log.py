@@ -11,7 +11,7 @@ from wocbots.party.terms import Terms
 from wocbots.store.location import Location
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.store import PartyStore
-from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine, spell_time
+from wocbots.store.steady_clock import THIS_MACHINE, Machine, spell_time
 
 log = logging.getLogger(__name__)
 

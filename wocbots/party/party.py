@@ -29,7 +29,7 @@ from wocbots.party.terms import PROBED_IDS_A_MONTH, Terms
 from wocbots.party.training import PartyTraining
 from wocbots.store.location import Location
 from wocbots.store.party.store import PartyStore
-from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
+from wocbots.store.steady_clock import THIS_MACHINE, Machine
 
 REREAD_SECONDS = 0.8  # for which a round waits on a changed file; a bigger one is read meanwhile
 UNUSABLE = "it can't use its state, so it can answer but not be trained; see its log"

@@ -20,7 +20,7 @@ from wocbots.errors import LimitError
 from wocbots.party.data.snapshot import Snapshot
 from wocbots.store.party.store import PartyStore
 from wocbots.store.party.thoughts import FREE_THOUGHTS, THOUGHTS, checksums_of, id_checksums_in, keys_of
-from wocbots.store.sqlite.steady_clock import Machine, spell_time
+from wocbots.store.steady_clock import Machine, spell_time
 
 log = logging.getLogger(__name__)
 

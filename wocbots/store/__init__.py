@@ -1,1 +1,1 @@
-"""What is kept in SQLite."""
+"""The stored records of a crowd and of a party, in SQLite or PostgreSQL."""

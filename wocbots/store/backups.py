@@ -2,33 +2,22 @@
 
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from wocbots.errors import InputError, StorageError
-from wocbots.store.location import Location, holds, open_to_read
-from wocbots.store.schema import CROWD_FILE, MODEL_FILE
+from wocbots.errors import StorageError
+from wocbots.store.location import Location, database_at
+from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.format import OWNER_ONLY, Format
+from wocbots.store.sqlite.sql import explained
 from wocbots.store.sqlite_access import backups as files
+
+_FIRST_TO_MARK = 6  # the crowd's format
 
 
 def back_up(source: Location, out: Path) -> None:
-    kind = kind_at(source)
+    kind = database_at(source).kind()
     with files.new_backup(out) as draft:
         _copy_into(draft, source, kind)
-
-
-def kind_at(source: Location) -> Format:
-    for kind in (CROWD_FILE, MODEL_FILE):
-        if holds(source, kind):
-            return kind
-    if not isinstance(source, Path):
-        raise InputError(
-            f'{source} holds neither a crowd nor a party\'s state in its schema "{source.schema}".'
-        )
-    if not source.is_file():
-        raise InputError(f"There is no file at {source}. For an aggregator, write grpc://HOST:PORT.")
-    raise InputError(f"{source} is neither a crowd file nor a party's model file.")
 
 
 def copy_checked(backup: Location, draft: Path, kind: Format) -> None:
@@ -44,21 +33,24 @@ def copy_checked(backup: Location, draft: Path, kind: Format) -> None:
 
 
 def nameless_copy(crowd: Location) -> BinaryIO:
-    """Return a copy that is gone once it is closed. That of a database is made in TMPDIR."""
-    if isinstance(crowd, Path):
-        return files.nameless_copy(crowd)
-    with TemporaryDirectory() as folder:
-        (draft := Path(folder, "backup")).touch(OWNER_ONLY)
-        _copy_into(draft, crowd, CROWD_FILE)
-        return draft.open("rb")
+    """Return a copy that is gone once it is closed. It is made beside a file, or for a database in TMPDIR.
+
+    The copy is not synced to disk, since the crowd's own commits would have to wait for that.
+    """
+    with database_at(crowd).drafting(files.BACKUP_DRAFT) as draft:
+        try:
+            draft.touch(OWNER_ONLY)
+            _copy_into(draft, crowd, CROWD_FILE, synced=False)
+            return draft.open("rb")
+        except OSError as error:
+            raise StorageError(
+                f"Can't make a copy of {crowd} in {draft.parent}: {error.strerror}."
+            ) from error
 
 
-def _copy_into(draft: Path, source: Location, kind: Format) -> None:
-    """Fill an empty file with one moment of `source`."""
-    if isinstance(source, Path):
-        files.copy_into(draft, source, kind)
-        return
-    with closing(open_to_read(source, kind)) as original, kind.filling(draft) as connection:
-        copy = kind.sql(connection, draft)
-        original.read(lambda _: copy.write(lambda _: copy.copy_from(original)))
-    files.mark_as_backup(draft, kind)
+def _copy_into(draft: Path, source: Location, kind: Format, synced: bool = True) -> None:
+    """Fill an empty file with one moment of `source`, and mark a crowd's copy so that it repeats no number."""
+    database_at(source).copy_into(draft, kind, synced)
+    if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
+        with explained(draft), closing(kind.connect(draft)) as copy, files.syncing(copy, synced), copy:
+            copy.execute("UPDATE totals SET is_backup = 1")

@@ -10,7 +10,7 @@ from wocbots.crowd.agent import Agent, Model
 from wocbots.crowd.crowd import Crowd
 from wocbots.errors import InputError
 from wocbots.store.crowd.releases import Releases
-from wocbots.store.location import Location, open_to_read
+from wocbots.store.location import Location, database_at
 from wocbots.store.models import Key, read_models, write_model
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import Sql
@@ -18,7 +18,7 @@ from wocbots.store.sql import Sql
 
 def live_crowds(location: Location) -> list[Crowd]:
     """Return the live release of each question."""
-    with closing(open_to_read(location, CROWD_FILE)) as sql:
+    with closing(database_at(location).open_to_read(CROWD_FILE)) as sql:
         return sql.read(lambda sql: Releases(sql).all_live())
 
 
@@ -32,7 +32,7 @@ def served_agents(crowds: Iterable[Crowd]) -> dict[str, Agent]:
 
 def stored_models(location: Location, agents: Collection[str]) -> dict[Key, Model]:
     """Return every stored version of these agents' models, oldest first."""
-    with closing(open_to_read(location, CROWD_FILE)) as sql:
+    with closing(database_at(location).open_to_read(CROWD_FILE)) as sql:
         return sql.read(lambda sql: read_models(sql, agents))
 
 
@@ -43,7 +43,7 @@ def copy_for_node(path: Path, names: Collection[str]) -> Iterator[Path]:
     It holds nothing about any person. It is written afresh, so no deleted page comes along.
     Its bytes change only when the agents or their models do.
     """
-    with closing(open_to_read(path, CROWD_FILE)) as original:
+    with closing(database_at(path).open_to_read(CROWD_FILE)) as original:
         crowds, models = original.read(lambda sql: _to_serve(sql, path, names))
     with TemporaryDirectory() as folder:
         with CROWD_FILE.creating(copy := Path(folder, path.name)) as connection, connection:

@@ -3,8 +3,8 @@
 Queries are in the SQL that SQLite and PostgreSQL share, with named parameters. `IN :name` takes a list of any length,
 and `FROM :name AS alias` makes a table of a list of texts, with the columns `place` and `value`.
 
-SQLAlchemy writes what differs between the two: the tables, and the inserts. Each statement is compiled once and then
-goes straight to the driver. Reading a SQLite file loads no SQLAlchemy, so a node that only serves starts quickly.
+SQLAlchemy writes the tables, whose types differ between the two, and statements go straight to the driver.
+Reading a SQLite file loads no SQLAlchemy, so a node that only serves starts quickly.
 """
 
 import re
@@ -12,12 +12,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from wocbots.errors import StorageError, UnavailableError
 
 if TYPE_CHECKING:
-    from sqlalchemy import Dialect, MetaData
+    from sqlalchemy import MetaData
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -136,8 +137,7 @@ class Sql(ABC):
     def whole(self, table: str) -> Iterator[Row]:
         """Yield every row of a table, with the columns of `columns_of`."""
         order = "ORDER BY rowid" if self._tables().tables[table].info.get("ordered") else ""
-        columns = ", ".join(f'"{name}"' for name in self.columns_of(table))
-        return self.stream(f"SELECT {columns} FROM {table} {order}")
+        return self.stream(f"SELECT {quoted(self.columns_of(table))} FROM {table} {order}")
 
     def create_tables(self) -> None:
         for statement in _creating(self._tables, self.dialect):
@@ -162,19 +162,31 @@ def with_nul(text: str) -> str:
     return text.replace("\1\1", "\0").replace("\1\2", "\1")
 
 
+def within_range(number: int) -> int:
+    """Return a user's number as one that a database can look for."""
+    return max(0, min(number, ALL))
+
+
 @cache
-def dialect_named(name: str, paramstyle: str | None = None) -> "Dialect":
-    from sqlalchemy import make_url
+def around_rows(
+    table: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict
+) -> tuple[str, str]:
+    """Return the parts of an insert that come before its rows, and after them."""
+    start = f"INSERT INTO {table} ({quoted(columns)})"
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns if name not in key)
+    if on_conflict == "replace" and changes:
+        return start, f"ON CONFLICT ({quoted(key)}) DO UPDATE SET {changes}"
+    return start, "ON CONFLICT DO NOTHING" if on_conflict else ""
 
-    return make_url(f"{name}://").get_dialect()(paramstyle=paramstyle)  # type: ignore[call-arg]
+
+def batches(rows: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(rows)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
-def resolving(statement: Any, key: Sequence[str], columns: Sequence[str], on_conflict: OnConflict) -> Any:
-    """Return SQLAlchemy's insert with its clause for a key that is taken."""
-    rest = {name: statement.excluded[name] for name in columns if name not in key}
-    if on_conflict == "replace" and rest:
-        return statement.on_conflict_do_update(index_elements=key, set_=rest)
-    return statement.on_conflict_do_nothing() if on_conflict else statement
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 @cache

@@ -1,9 +1,8 @@
 """A crowd's records, behind named operations. Nothing outside this package sees a table or a transaction."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, closing, contextmanager
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from wocbots.crowd.agent import Model
@@ -13,17 +12,16 @@ from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.out_of_fold import OutOfFold
 from wocbots.data.spelling import fold
 from wocbots.errors import InputError
-from wocbots.store.access.at_rest import AtRest
 from wocbots.store.access.interface import Access, JointWork, Standing, Work, in_parts
+from wocbots.store.at_rest import AtRest
 from wocbots.store.crowd.decisions import NewRequest, NewRound, Origin, Recorded
-from wocbots.store.crowd.file import CrowdFile, no_live_release, writing
+from wocbots.store.crowd.file import CrowdFile, no_live_release
 from wocbots.store.crowd.questions import find_question
-from wocbots.store.location import Location, version_at
+from wocbots.store.location import Location, database_at
 from wocbots.store.notices import Notices
 from wocbots.store.operations import changes, monitoring, outcome_intake, queries
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import ALL
-from wocbots.store.sqlite_access.served import ServedFile
 from wocbots.store.whole_crowd.erasures import StoredErasures
 from wocbots.store.whole_crowd.ledger import StoredLedger
 from wocbots.store.whole_crowd.parties import StoredParties
@@ -51,67 +49,35 @@ class Store:
     The `erasures`, `ledger`, `notices`, `parties` and `upkeep` belong to the whole crowd.
     """
 
-    def __init__(self, access: Access, named: str = "", may_be_new: bool = False) -> None:
-        self._access = access
+    def __init__(self, location: Location, access: Access, named: str = "", may_be_new: bool = False) -> None:
+        self.location, self._access = location, access
         self.named, self._may_be_new = named, may_be_new  # the question, as a caller wrote it
-        self.location, self.shut_out, self.is_shared = access.location, access.shut_out, access.is_shared
-        self.erasures, self.ledger = StoredErasures(access), StoredLedger(access)
-        self.notices, self.parties, self.upkeep = Notices(access), StoredParties(access), StoreUpkeep(access)
+        self.erasures, self.upkeep = StoredErasures(access, location), StoreUpkeep(access, location)
+        self.ledger, self.notices, self.parties = StoredLedger(access), Notices(access), StoredParties(access)
+        # `Access` describes these, by which aggregators take turns and keep up with each other.
+        self.changing, self.lock, self.is_locked = access.changing, access.lock, access.is_locked
+        self.on_change, self.catch_up = access.on_change, access.catch_up
+        self.shut_out, self.is_shared = access.shut_out, access.is_shared
 
     @classmethod
     @contextmanager
     def open(cls, location: Location) -> Iterator["Store"]:
         """Serve a crowd, which is made if need be. Only other aggregators of a database may write to it meanwhile."""
-        if isinstance(location, Path):
-            with writing(location) as file, closing(ServedFile(file, location)) as served:
-                yield cls(served)
-        else:
-            from wocbots.store.postgres_access.served import ServedDatabase  # which loads psycopg
-
-            with closing(ServedDatabase(location)) as shared:
-                yield cls(shared)
+        with database_at(location).serving() as served:
+            yield cls(location, served)
 
     @classmethod
     def at_rest(cls, location: Location) -> "Store":
         """Ask a crowd directly. Reads take no lock, and no operation needs an event loop."""
-        version_at(location, CROWD_FILE)  # so that a wrong path is refused at once
-        return cls(AtRest(location))
+        database_at(location).version(CROWD_FILE)  # so that a wrong path is refused at once
+        return cls(location, AtRest(location))
 
     @classmethod
     @contextmanager
     def held(cls, location: Location, create: bool = True) -> Iterator["Store"]:
         """Ask a crowd directly, and keep other writers out throughout, as during a training."""
-        with (file := AtRest(location)).holding(create):
-            yield cls(file)
-
-    def changing(self) -> AbstractAsyncContextManager[None]:
-        """Take a turn to change the crowd, so that each change starts from the last.
-
-        For a file at rest the block is also one transaction. For a served file, blocks must not be nested.
-        """
-        return self._access.changing()
-
-    def lock(self, name: str, busy: str = "") -> AbstractAsyncContextManager[None]:
-        """Hold a lock against every aggregator of the crowd. It is freed if this one dies.
-
-        If the lock is taken, this raises a StateError that says `busy`. Without `busy`, it waits.
-        If another aggregator gets the lock because this one lost touch, writes within the block are refused.
-        """
-        return self._access.lock(name, busy)
-
-    async def is_locked(self, name: str) -> bool:
-        return await self._access.is_locked(name)
-
-    def on_change(self, callback: Callable[[], Awaitable[None]]) -> None:
-        """Have `callback` awaited on this event loop after another aggregator's change, before that is acknowledged.
-
-        Several changes may share one call. The callback must not take a lock, change the crowd or call `catch_up`.
-        """
-        self._access.on_change(callback)
-
-    async def catch_up(self) -> None:
-        """Make sure that every acknowledged change has been applied. It costs nothing unless touch was lost."""
-        await self._access.catch_up()
+        with (access := AtRest(location)).holding(create):
+            yield cls(location, access)
 
     async def set_shut_out(self, entry: str, shut: bool) -> None:
         await self._access.write(lambda file: file.shut_out.put(entry, shut), changes_crowd=True)
@@ -120,7 +86,7 @@ class Store:
 
     def about(self, question: str) -> "Store":
         """Return the same store with this question's records."""
-        return Store(self._access, question)
+        return Store(self.location, self._access, question)
 
     @property
     def questions(self) -> list[str]:
@@ -141,12 +107,13 @@ class Store:
 
         Another question's target is refused, which is how a mistyped or forgotten name is noticed.
         """
-        store = Store(self._access, question, may_be_new=True)
+        store = Store(self.location, self._access, question, may_be_new=True)
         own, standings = store.question, self._access.standings
         for name, (live, newest) in standings.items():
-            if name != own and fold((live or await self.about(name).release(newest)).labels.target) == fold(
-                target
-            ):
+            if name == own:
+                continue
+            crowd = live or await self.about(name).release(newest)
+            if fold(crowd.labels.target) == fold(target):
                 instead = "" if own in standings else f', so "{own}" was not started'
                 raise InputError(
                     f'The question "{name}" already predicts "{target}"{instead}. To train that question, '

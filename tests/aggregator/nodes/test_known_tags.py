@@ -3,7 +3,7 @@
 import numpy as np
 
 from wocbots.aggregator.nodes.known_tags import HELD, UNKNOWN, KnownTags, Published
-from wocbots.store.crowd.file import writing
+from wocbots.store.at_rest import writing
 
 
 def test_no_tag_outlives_its_key():

@@ -14,7 +14,7 @@ from tests.store.on_disk import files_holding
 from tests.traffic import ask, traffic
 from wocbots.crowd.arena.policies import Policies
 from wocbots.errors import StateError
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store import at_rest
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_a_node_of_the_crowd_file_serves_each_release_whose_models_and_policies_
     whole = client.status().trust_version
     client.remove("agent-04")
     served.kill("aggregator")
-    with crowd_file.writing(served.crowd) as file, file.transaction():
+    with at_rest.writing(served.crowd) as file, file.transaction():
         first, *rest = file.crowd().agents
         choosy = replace(first, policies=Policies(interaction="never"))
         other = file.releases.add(replace(file.crowd(), agents=(choosy, *rest)), "other policies", "test")

@@ -13,7 +13,7 @@ from wocbots.learners.additive.messages import Sums
 from wocbots.privacy.budget import epsilon_of, rho_of
 from wocbots.reports.status import status_text
 from wocbots.reports.training import training_text
-from wocbots.store.crowd.file import reading
+from wocbots.store.at_rest import reading
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT
 
 pytestmark = pytest.mark.usefixtures("quick_matching")

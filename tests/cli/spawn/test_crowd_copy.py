@@ -9,7 +9,7 @@ from wocbots.launch.container_spec import AgentFiles, ContainerSpec
 from wocbots.party.hosted_agents import agents_from
 from wocbots.rpc.address import Address
 from wocbots.rpc.security.tls import FILES
-from wocbots.store.crowd.file import writing
+from wocbots.store.at_rest import writing
 
 ROWS = loans(300).assign(id=[f"person-{number}" for number in range(300)])
 

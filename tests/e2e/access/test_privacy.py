@@ -11,7 +11,7 @@ from tests.processes.wiretap import Wiretap
 from tests.samples import loans
 from wocbots.errors import UnreachableError
 from wocbots.store import models
-from wocbots.store.location import open_to_read
+from wocbots.store.location import database_at
 from wocbots.store.schema import MODEL_FILE
 from wocbots.v1 import agent_pb2
 
@@ -67,7 +67,7 @@ def test_no_cell_or_category_name_leaves_its_party_errors_included(tapped):
 
 def test_no_weight_leaves_its_party(tapped):
     path = tapped.file_of("clinic").with_suffix(".models")
-    (model,) = models.read_models(open_to_read(path, MODEL_FILE), ["clinic"]).values()
+    (model,) = models.read_models(database_at(path).open_to_read(MODEL_FILE), ["clinic"]).values()
     weights = model.thoughts[0].layers[0].weights.tobytes()[:24]
     assert b64encode(weights) in path.read_bytes()
     assert weights not in tapped.outside and b64encode(weights) not in tapped.outside

@@ -11,8 +11,7 @@ from tests.samples import loans, trained
 from tests.store.on_disk import holders_of, query
 from tests.store.postgresql.asking import ROWS, decide
 from wocbots.client.local import LocalCrowd
-from wocbots.store.backups import kind_at
-from wocbots.store.location import locate, open_to_read
+from wocbots.store.location import database_at, locate
 from wocbots.store.store import Store
 
 RELEASED = [
@@ -25,7 +24,7 @@ RELEASED = [
 
 def contents(location):
     """Every row of every table, apart from the marks that are a file's own."""
-    with closing(open_to_read(location, kind_at(location))) as sql, sql.transaction():
+    with closing(database_at(location).open_to_read(database_at(location).kind())) as sql, sql.transaction():
         tables = {name: list(sql.whole(name)) for name in sql.table_names() if name != "totals"}
         ordered = {name: tables.pop(name, None) for name in ("models", "hearings", "label_answers")}
         numbers = "rounds" in tables and sql.row("SELECT numbered, rounds, releases FROM totals")

@@ -14,7 +14,7 @@ from tests.store.on_disk import query
 from tests.store.postgresql.asking import decide, trouble_of
 from wocbots.client.local import LocalCrowd
 from wocbots.errors import InputError, StorageError, UnavailableError
-from wocbots.store.location import locate, open_to_write
+from wocbots.store.location import database_at, locate
 from wocbots.store.party.store import PartyStore
 from wocbots.store.postgres.session import Session
 from wocbots.store.schema import CROWD_FILE
@@ -146,7 +146,7 @@ def test_two_later_versions_migrate_once_and_the_earlier_one_then_fails_health(s
 
     earlier, later = serve(), replace(CROWD_FILE, steps=(step,))
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: open_to_write(url, later).close(), range(2)))
+        list(pool.map(lambda _: database_at(url).open_to_write(later).close(), range(2)))
     asyncio.run(trouble_of(earlier, f"has format {later.version}"))
     for use in lambda: asyncio.run(decide(earlier)), serve, lambda: LocalCrowd(url).status():
         with pytest.raises(StorageError, match="Upgrade wocbots"):

@@ -16,7 +16,7 @@ from wocbots.store.store import Store
 HOLDER = """
 import sys, time, asyncio
 from wocbots.store.location import locate
-from wocbots.store.postgres_access.locks import SharedLock
+from wocbots.store.postgres.locks import SharedLock
 async def hold():
     async with SharedLock(locate(sys.argv[1]), "training").holding(""):
         print("held", flush=True)

@@ -17,7 +17,7 @@ from wocbots.errors import StateError
 from wocbots.privacy.budget import rho_of
 from wocbots.privacy.encrypted_sums import LONGEST
 from wocbots.privacy.ledger import DAY, YEAR, Ledger
-from wocbots.store.crowd.file import writing
+from wocbots.store.at_rest import writing
 from wocbots.training.hidden_labels.holder_side import LabelHolder
 from wocbots.training.hidden_labels.spending import Member, Spending, Terms
 

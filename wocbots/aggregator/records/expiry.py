@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from wocbots.errors import StorageError
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite.steady_clock import Machine, spell_time
+from wocbots.store.steady_clock import Machine, spell_time
 from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)

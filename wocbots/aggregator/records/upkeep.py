@@ -10,7 +10,7 @@ from wocbots.aggregator.records.changes import Changes
 from wocbots.aggregator.records.expiry import Expiry
 from wocbots.errors import StorageError, WocbotsError
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
+from wocbots.store.steady_clock import THIS_MACHINE, Machine
 from wocbots.store.store import Store
 
 log = logging.getLogger(__name__)

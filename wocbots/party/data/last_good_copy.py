@@ -19,8 +19,7 @@ from wocbots.errors import InputError
 from wocbots.party.data.refresh_checks import Reference, Trainings
 from wocbots.party.data.retired_columns import Retirements
 from wocbots.party.data.sizes import Sizes
-from wocbots.store.location import Location
-from wocbots.store.party.last_good import copy_place
+from wocbots.store.location import Location, database_at
 from wocbots.store.stored_names import from_stored, to_stored
 
 FORMAT = 1
@@ -44,7 +43,7 @@ class Origin:
 class LastGoodCopy:
     def __init__(self, state: Location) -> None:
         """Find the copy that goes with a party's model file or database."""
-        self.place = copy_place(state)
+        self.place = database_at(state).last_good_copy()
 
     def read_origin(self) -> tuple[Origin | None, Reference, Trainings]:
         with self._opened() as stream:

@@ -16,7 +16,7 @@ from wocbots.party.setup.plan import plan_party, protecting, sharing
 from wocbots.party.state import make_model_file, prepare_state
 from wocbots.party.terms import Terms
 from wocbots.store.location import Location
-from wocbots.store.sqlite.steady_clock import THIS_MACHINE, Machine
+from wocbots.store.steady_clock import THIS_MACHINE, Machine
 
 log = logging.getLogger(__name__)
 

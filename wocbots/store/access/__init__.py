@@ -1,1 +1,1 @@
-"""How the store's operations reach a crowd: directly, or as an aggregator serves it."""
+"""How the store's operations reach a crowd, and what serving it has in common for every database."""

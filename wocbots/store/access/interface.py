@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from wocbots.crowd.crowd import Crowd
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.location import Location
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -37,7 +36,6 @@ def standings_of(file: CrowdFile) -> Standings:
 
 
 class Access(Protocol):
-    location: Location
     is_shared: bool = False  # with other aggregators
     failure: str  # of a commit; it stays until it is cleared
     shut_out: set[str]  # changed in place, since the guard holds this set
@@ -62,20 +60,30 @@ class Access(Protocol):
         """Raise a StorageError if it is plain, without writing, that nothing can be stored."""
 
     def lock(self, name: str, busy: str = "") -> AbstractAsyncContextManager[None]:
-        """Hold a lock during the block. If it is taken, raise a StateError that says `busy`, or else wait."""
+        """Hold a lock against every aggregator of the crowd. It is freed if this one dies.
+
+        If the lock is taken, this raises a StateError that says `busy`. Without `busy`, it waits.
+        If another aggregator gets the lock because this one lost touch, writes within the block are refused.
+        """
 
     async def is_locked(self, name: str) -> bool: ...
 
     def on_change(self, callback: Callable[[], Awaitable[None]]) -> None:
-        """Have `callback` awaited after other aggregators' changes. Unless the crowd is shared, there are none."""
+        """Have `callback` awaited on this event loop after another aggregator's change, before that is acknowledged.
+
+        Several changes may share one call. The callback must not take a lock, change the crowd or call `catch_up`.
+        """
         return
 
     async def catch_up(self) -> None:
-        """Apply any change of another aggregator that may have been missed."""
+        """Make sure that every acknowledged change has been applied. It costs nothing unless touch was lost."""
         return
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Keep other changes out during the block."""
 
     def changing(self) -> AbstractAsyncContextManager[None]:
-        """Take a turn for one change of several operations."""
+        """Take a turn to change the crowd, so that each change starts from the last.
+
+        For a crowd at rest the block is also one transaction. For a served one, blocks must not be nested.
+        """

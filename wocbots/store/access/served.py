@@ -39,7 +39,6 @@ class Served(Access, ABC):
     """What serving has in common for every database. As it stands here, no other process serves the crowd."""
 
     def __init__(self, file: CrowdFile) -> None:
-        self.location = file.location
         self.failure = ""
         self.shut_out = set()
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from wocbots.errors import InputError, StateError
 from wocbots.store.crowd.erasure.forgotten_ids import ForgottenId, ForgottenIds
 from wocbots.store.crowd.table import Table
-from wocbots.store.sqlite.steady_clock import spell_time
+from wocbots.store.sql import Sql
+from wocbots.store.steady_clock import spell_time
 
 EPOCH = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
 DECISIONS_A_SECOND = 10**6  # more than a crowd can make; numbers fit a spreadsheet's 15 digits until 2056
@@ -116,3 +117,8 @@ class Continuity(Table):
             ORDER BY version LIMIT 1"""
         first = self._sql.row(query)
         return first and (first[0], json.loads(first[1])["agents"][0]["version"])
+
+
+def go_on_after_loss(sql: Sql) -> None:
+    """Do what a database must when it shows that it may have lost its latest writes."""
+    Continuity(sql).go_on_after_loss()

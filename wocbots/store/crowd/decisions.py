@@ -25,9 +25,8 @@ from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.id_lists import as_json
-from wocbots.store.sql import ALL, Row, Sql
-from wocbots.store.sqlite.format import within_range
-from wocbots.store.sqlite.steady_clock import stamp
+from wocbots.store.sql import ALL, Row, Sql, within_range
+from wocbots.store.steady_clock import stamp
 from wocbots.targets.target import Details
 
 PACKED_COLUMNS = "ids", "probability", "opinions", "unheld", "beliefs", "reasons", "times", "exposures"

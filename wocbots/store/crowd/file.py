@@ -1,15 +1,13 @@
 """A crowd's tables, in a file or a database: its releases, their models, and its decisions and outcomes."""
 
 import getpass
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from copy import copy
-from pathlib import Path
-from sqlite3 import ProgrammingError
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.crowd import Crowd
-from wocbots.errors import InputError, StateError
+from wocbots.errors import StateError
 from wocbots.store import models
 from wocbots.store.crowd.contexts import Contexts
 from wocbots.store.crowd.continuity import Continuity
@@ -20,22 +18,19 @@ from wocbots.store.crowd.erasure.receipts import Receipts
 from wocbots.store.crowd.erasure.rounds import Erasure
 from wocbots.store.crowd.label_answers import LabelAnswers
 from wocbots.store.crowd.outcomes import Outcomes
-from wocbots.store.crowd.parties import LookedUp, Refusals
+from wocbots.store.crowd.parties import LookedUp
 from wocbots.store.crowd.questions import Questions
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.crowd.shut_out import ShutOut
 from wocbots.store.crowd.training_rows import TrainingRows
-from wocbots.store.location import Location, locked, open_to_read, open_to_write, version_at
-from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import Sql
-from wocbots.store.sqlite.sql import explained
 
 
 class CrowdFile:
     """The file's tables. Its releases, decisions and outcomes are the first question's, unless `about` names one."""
 
-    def __init__(self, location: Location, sql: Sql) -> None:
-        self.location, self.sql = location, sql
+    def __init__(self, sql: Sql) -> None:
+        self.sql = sql
         self.contexts = Contexts(sql)
         self.questions = Questions(sql)
         self.releases = Releases(sql)
@@ -46,7 +41,6 @@ class CrowdFile:
         self.outcomes = Outcomes(sql, self.contexts)
         self.label_answers = LabelAnswers(sql)
         self.looked_up = LookedUp(sql)
-        self.refusals = Refusals(sql)
         self.shut_out = ShutOut(sql)
         self.continuity = Continuity(sql)
         self.forgotten_ids = ForgottenIds(sql)
@@ -114,60 +108,7 @@ def local_user() -> str:
         return ""
 
 
-def go_on_after_loss(sql: Sql) -> None:
-    Continuity(sql).go_on_after_loss()
-
-
 def no_live_release(newest: int) -> StateError:
     if newest:
         return StateError(f"No release is live yet. To make release {newest} live, run `wocbots promote`.")
     return StateError("The crowd is not trained yet. Once the parties have joined, run `wocbots train`.")
-
-
-@contextmanager
-def reading(location: Location) -> Iterator[CrowdFile]:
-    with closing(open_to_read(location, CROWD_FILE)) as sql, sql.transaction():
-        yield CrowdFile(location, sql)
-
-
-@contextmanager
-def writing(location: Location, create: bool = True) -> Iterator[CrowdFile]:
-    """Yield the crowd for this process alone, made if need be."""
-    busy = f"{location} is in use by an aggregator or another command. Stop that first, or ask it as grpc://HOST:PORT."
-    is_new_file = isinstance(location, Path) and not location.exists()
-    if not create:
-        version_at(location, CROWD_FILE)
-    elif isinstance(location, Path) and not is_new_file:
-        _require_crowd_file(location)  # before a lock is put beside some other file
-    with ExitStack() as stack:
-        stack.enter_context(locked(location, busy))
-        file = CrowdFile(
-            location,
-            stack.enter_context(closing(open_to_write(location, CROWD_FILE, True, go_on_after_loss))),
-        )
-        if isinstance(location, Path):
-            stack.enter_context(explained(location))
-            if is_new_file:
-                stack.enter_context(_removed_if_left_empty(file, location))
-        yield file
-
-
-@contextmanager
-def _removed_if_left_empty(file: CrowdFile, path: Path) -> Iterator[None]:
-    """Remove a new file if the block fails before it has stored anything."""
-    try:
-        yield
-    except BaseException:
-        with suppress(ProgrammingError):  # it was closed, because another file took its place
-            if not (file.releases.newest_number() or file.shut_out.names()) and file.label_answers.is_empty():
-                path.unlink()
-        raise
-
-
-def _require_crowd_file(path: Path) -> None:
-    try:
-        CROWD_FILE.version_of(path)
-    except InputError as error:
-        raise InputError(
-            f"{path} is not a crowd file that can be updated, and won't be overwritten. Name another."
-        ) from error

@@ -44,9 +44,6 @@ class LabelAnswers(Table):
     def count(self) -> int:
         return self._sql.value("SELECT count(*) FROM label_answers")
 
-    def is_empty(self) -> bool:
-        return not self.count()
-
     def spent_since(self, count: int) -> float:
         """Return the epsilon that the worst-off person lost by the entries that were added after so many."""
         if not (keys := set(self._sql.column("SELECT key FROM label_answers ORDER BY rowid")[count:])):

@@ -14,9 +14,8 @@ from wocbots.data.arrays import Ints
 from wocbots.store.crowd.contexts import Contexts, packed, unpacked
 from wocbots.store.crowd.decisions import StoredRound
 from wocbots.store.crowd.questions import QuestionTable
-from wocbots.store.sql import Sql
-from wocbots.store.sqlite.format import within_range
-from wocbots.store.sqlite.steady_clock import is_before_cutoff, stamp
+from wocbots.store.sql import Row, Sql, within_range
+from wocbots.store.steady_clock import is_before_cutoff, stamp
 
 # An outcome that was added or corrected since the last reweighting has, in the column `unweighed`, this much more than
 # its question has in `weighed`. So a reweighting marks all of them by raising that one number.
@@ -25,21 +24,8 @@ ADDED, CORRECTED = 1, 2
 _STAMPED = "unweighed > 0 AND unweighed = :stamp AND +question = :question"  # + keeps it on the smaller index
 _IS_WEIGHED = "+unweighed <= (SELECT weighed FROM questions WHERE questions.number = outcomes.question)"
 _COLUMNS = "occasion, release, id, number, coalesce(decision, 0), label, exposure, opinions, unheld, beliefs"
-_WRITTEN = (
-    *(
-        "number",
-        "id",
-        "decision",
-        "release",
-        "occasion",
-        "opinions",
-        "unheld",
-        "beliefs",
-        "label",
-        "exposure",
-    ),
-    *("reported_at", "reported_by", "unweighed", "question"),
-)
+_COPIED = "id", "decision", "release", "occasion", "opinions", "unheld", "beliefs"  # from the decision
+_WRITTEN = "number", *_COPIED, *Outcome._fields, "reported_at", "reported_by", "unweighed", "question"
 
 
 class Outcomes(QuestionTable):
@@ -197,14 +183,12 @@ class Outcomes(QuestionTable):
 
     def _select(self, clauses: str, by_release: bool = True, **values: object) -> list[Reported]:
         groups = defaultdict(list)
-        for context, release, *row in self._sql.rows(
-            f"SELECT {_COLUMNS} FROM outcomes WHERE {clauses}", **values
-        ):
-            groups[context, release if by_release else 0].append(row)
+        for row in self._sql.rows(f"SELECT {_COLUMNS} FROM outcomes WHERE {clauses}", **values):
+            groups[row[0], row[1] if by_release else 0].append(row)
         return [self._reported(*key, rows) for key, rows in groups.items()]
 
-    def _reported(self, context: int, release: int, rows: Sequence[Sequence[Any]]) -> Reported:
-        ids, numbers, decisions, labels, exposures, *blobs = zip(*rows, strict=True)
+    def _reported(self, context: int, release: int, rows: Sequence[Row]) -> Reported:
+        _, _, ids, numbers, decisions, labels, exposures, *blobs = zip(*rows, strict=True)
         transcript = unpacked(self._contexts.get(context), [b"".join(each) for each in blobs], len(rows))
         return Reported(
             release,

@@ -1,17 +1,13 @@
-"""What a crowd keeps about its parties: their tags, and whom they refuse."""
+"""The tags of the ids that have been looked up at the parties."""
 
-import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
+from wocbots.store import steady_clock
 from wocbots.store.crowd.table import Table
-from wocbots.store.sqlite import steady_clock
 
 
 class LookedUp(Table):
-    """The tags of the ids that have been looked up.
-
-    A `holder` names a party's node. Its `key` is the start of its public key, under which alone a tag is good.
-    """
+    """A `holder` names a party's node. Its `key` is the start of its public key, under which alone a tag is good."""
 
     def find(self, holder: str, key: bytes, ids: Sequence[str]) -> list[tuple[int, int]]:
         """Return the place in `ids`, and the tag, of each that is stored."""
@@ -36,15 +32,3 @@ class LookedUp(Table):
     def erase_rows(self, keys: Sequence[tuple[str, str]]) -> None:
         query = "DELETE FROM looked_up WHERE id = :id AND holder = :holder"
         self._sql.run_each(query, ({"id": each, "holder": holder} for each, holder in keys))
-
-
-class Refusals(Table):
-    """Whom each party last said that it refuses, for a training that takes place while it is away."""
-
-    def by_agent(self) -> dict[str, tuple[str, ...]]:
-        found = self._sql.rows("SELECT agent, parties FROM refusals")
-        return {agent: tuple(json.loads(text)) for agent, text in found}
-
-    def put(self, refusals: Mapping[str, Sequence[str]]) -> None:
-        rows = ((agent, json.dumps(parties)) for agent, parties in refusals.items())
-        self._sql.insert_many("refusals", ("agent", "parties"), rows, "replace")

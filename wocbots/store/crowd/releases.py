@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, cast
 
 from cachetools import LRUCache
 
@@ -16,9 +16,8 @@ from wocbots.crowd.hearing import Hearing
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.errors import NotFoundError
 from wocbots.store.crowd.questions import Questions, QuestionTable
-from wocbots.store.sql import ALL, Sql
-from wocbots.store.sqlite.format import within_range
-from wocbots.store.sqlite.steady_clock import now
+from wocbots.store.sql import ALL, Sql, within_range
+from wocbots.store.steady_clock import now
 from wocbots.store.stored_names import from_stored, to_stored
 from wocbots.targets.registry import TASKS
 
@@ -234,7 +233,17 @@ class Releases(QuestionTable):
         return self._cache[key]
 
     def _with_trust(self, crowd: Crowd, number: int) -> Crowd:
-        trust = json.loads(self._sql.value("SELECT trust FROM trusts WHERE version = :number", number=number))
-        for part in _REWEIGHTED:
-            trust[part] = trust[part] and to_stored(getattr(crowd.trust, part)) | trust[part]
-        return replace(crowd, trust=from_stored(trust, Trust), version=number)
+        stored = json.loads(
+            self._sql.value("SELECT trust FROM trusts WHERE version = :number", number=number)
+        )
+        trust = from_stored(stored | dict.fromkeys(_REWEIGHTED), Trust)
+        parts = {part: _with_stored_fields(getattr(crowd.trust, part), stored[part]) for part in _REWEIGHTED}
+        return replace(crowd, trust=replace(trust, **parts), version=number)
+
+
+def _with_stored_fields(part: Any, stored: dict[str, Any] | None) -> Any:
+    """Return a pool or a last stage with a release's own fields. All releases share the rest, which is large."""
+    if not stored:
+        return None
+    own = (each for each in fields(part) if each.name in stored)
+    return replace(part, **{each.name: from_stored(stored[each.name], cast(type, each.type)) for each in own})

@@ -1,28 +1,20 @@
-"""Removing ids from a crowd's tables, a few records at a time."""
+"""Removing ids from a crowd, a few records at a time."""
+
+# ruff: noqa: B023  (each lambda has run before its loop goes on)
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache, partial
 
 from wocbots.crowd.answers import Forgotten
 from wocbots.data.columns.categories import names_of
 from wocbots.data.columns.column import Column
 from wocbots.data.spelling import fold
+from wocbots.errors import StateError
 from wocbots.store import models
-from wocbots.store.access.interface import Access
+from wocbots.store.access.interface import Access, in_parts
 from wocbots.store.crowd.decisions import rounds_with
-from wocbots.store.crowd.erasure.rounds import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.crowd.training_rows import Blanked
-
-
-@dataclass
-class _Erased:
-    ids: set[str] = field(default_factory=set)
-    requests: set[str] = field(default_factory=set)
-    decisions: int = 0
-    outcomes: int = 0
-    trainings: int = 0
+from wocbots.store.location import Location, database_at
 
 
 def parties_asked(file: CrowdFile, ids: Collection[str]) -> set[str]:
@@ -53,63 +45,63 @@ def begin_erasure(
     if names:
         models.erase_names(file.sql, lambda column, name: name not in gone(column))
         file.releases.erase_names(lambda column, name: name not in gone(column))
-        file.sql.run("UPDATE totals SET needs_vacuum = 1")
+        _set_needs_vacuum(True, file)
     return file.receipts.add(ids, file.forgotten_ids.note(ids), parties, by)
 
 
-async def erase_ids(access: Access, ids: Collection[str]) -> tuple[Forgotten, set[str]]:
-    """Erase the ids. Return what was removed, and the request ids that went with it."""
-    erased = _Erased()
-    await _erase_decisions(access, ids, erased)
-    await _erase_outcomes(access, ids, erased)
-    await _blank_training_rows(access, ids, erased)
-    await _erase_summed_labels(access, ids)
-    erased.ids |= await access.write(lambda file: file.looked_up.erase(ids))
-    unknown = tuple(each for each in ids if each not in erased.ids)
-    return Forgotten(erased.decisions, erased.outcomes, erased.trainings, unknown), erased.requests
+async def erase_for_good(access: Access, location: Location, ids: Collection[str]) -> Forgotten:
+    """Erase the ids from the tables, and then from the bytes.
+
+    `needs_vacuum` says that nobody knows what the free space holds, as after an upgrade or an unfinished erasure.
+    """
+    must_vacuum = await access.read(lambda file: file.sql.value("SELECT needs_vacuum FROM totals"))
+    await access.write(partial(_set_needs_vacuum, True))
+    forgotten, requests = await _erase_from_tables(access, ids)
+    try:
+        await clear_deleted(access, location, None if must_vacuum else {*ids, *requests})
+    except StateError as error:
+        raise StateError(
+            f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
+            "Then run `wocbots forget` again."
+        ) from error
+    return forgotten
 
 
-async def _erase_decisions(access: Access, ids: Collection[str], erased: _Erased) -> None:
-    def erase(numbers: list[int], file: CrowdFile) -> tuple[set[str], int]:
-        return file.erasure.retire_requests(numbers), file.erasure.erase(numbers)
+async def clear_deleted(access: Access, location: Location, texts: Collection[str] | None) -> None:
+    await database_at(location).clear_deleted(access, texts)
+    await access.write(partial(_set_needs_vacuum, False))
 
-    found = await access.read(lambda file: file.decisions.index.of_all_questions(ids))
-    numbers = sorted(number for each in found.values() for number in each)
-    erased.ids |= found.keys()
+
+async def _erase_from_tables(access: Access, ids: Collection[str]) -> tuple[Forgotten, set[str]]:
+    """Return what was removed, and the request ids that went with it."""
+    decided = await access.read(lambda file: file.decisions.index.of_all_questions(ids))
+    numbers = sorted(number for each in decided.values() for number in each)
+    decisions, requests = 0, set[str]()
     for part in await access.read(lambda file: list(file.erasure.in_small_parts(numbers))):
-        requests, count = await access.write(partial(erase, part))
-        erased.requests |= requests
-        erased.decisions += count
+        retired, count = await access.write(
+            lambda file: (file.erasure.retire_requests(part), file.erasure.erase(part))
+        )
+        decisions += count
+        requests |= retired
 
+    outcomes = await access.read(lambda file: file.outcomes.ids_by_number(ids))
+    for some in in_parts(list(outcomes)):
+        await access.write(lambda file: file.outcomes.erase(some))
 
-async def _erase_outcomes(access: Access, ids: Collection[str], erased: _Erased) -> None:
-    def erase(numbers: list[int], file: CrowdFile) -> None:
-        file.outcomes.erase(numbers)
-
-    found = await access.read(lambda file: file.outcomes.ids_by_number(ids))
-    numbers, erased.outcomes = list(found), len(found)
-    erased.ids.update(found.values())
-    for start in range(0, len(numbers), ERASED_AT_ONCE):
-        await access.write(partial(erase, numbers[start : start + ERASED_AT_ONCE]))
-
-
-async def _blank_training_rows(access: Access, ids: Collection[str], erased: _Erased) -> None:
-    def blank(training: str, file: CrowdFile) -> Blanked | None:
-        return file.training_rows.blanked(training, ids)
-
-    def replace(blanked: Blanked, file: CrowdFile) -> None:
-        file.training_rows.replace(blanked)
-
+    trainings, known = 0, {*decided, *outcomes.values()}
     for training in await access.read(lambda file: file.training_rows.trainings()):
-        if blanked := await access.read(partial(blank, training)):
-            await access.write(partial(replace, blanked))
-            erased.ids |= blanked.removed
-            erased.trainings += 1
-
-
-async def _erase_summed_labels(access: Access, ids: Collection[str]) -> None:
-    def erase(cohort: str, file: CrowdFile) -> None:
-        file.label_answers.forget(cohort, ids)
+        if blanked := await access.read(lambda file: file.training_rows.blanked(training, ids)):
+            await access.write(lambda file: file.training_rows.replace(blanked))
+            trainings += 1
+            known |= blanked.removed
 
     for cohort in await access.read(lambda file: file.label_answers.cohort_keys()):
-        await access.write(partial(erase, cohort))
+        await access.write(lambda file: file.label_answers.forget(cohort, ids))
+
+    known |= await access.write(lambda file: file.looked_up.erase(ids))
+    unknown = tuple(each for each in ids if each not in known)
+    return Forgotten(decisions, len(outcomes), trainings, unknown), requests
+
+
+def _set_needs_vacuum(needed: bool, file: CrowdFile) -> None:
+    file.sql.run("UPDATE totals SET needs_vacuum = :needed", needed=needed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wocbots.errors import InputError, NotFoundError
-from wocbots.store.crowd import file as crowd_file
+from wocbots.store.at_rest import reading
 from wocbots.store.crowd.decisions import Decisions, StoredRound
 from wocbots.store.crowd.questions import find_question
 from wocbots.store.location import Location
@@ -29,7 +29,7 @@ def export_history(
     question: str = "",
 ) -> Exported:
     """Export a question's `last` verdicts or, given `ids`, the `last` of the latest verdicts on them."""
-    with HISTORY_FILE.creating(out) as connection, crowd_file.reading(crowd) as whole, connection:
+    with HISTORY_FILE.creating(out) as connection, reading(crowd) as whole, connection:
         file = whole.about(find_question(question, whole.questions.names()))
         if not (stored := file.decisions.count()):
             raise InputError(

@@ -7,7 +7,7 @@ from wocbots.errors import InputError, counted
 from wocbots.store.crowd.erasure.rounds import ERASED_AT_ONCE
 from wocbots.store.crowd.file import CrowdFile
 from wocbots.store.sql import ALL
-from wocbots.store.sqlite.steady_clock import SteadyClock
+from wocbots.store.steady_clock import SteadyClock
 
 
 class Due(NamedTuple):

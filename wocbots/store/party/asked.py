@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wocbots.store.id_lists import as_json
 from wocbots.store.sql import Sql
-from wocbots.store.sqlite.steady_clock import is_before_cutoff, note_times
+from wocbots.store.steady_clock import is_before_cutoff, note_times
 
 ENTRIES_A_PAGE = 1000
 

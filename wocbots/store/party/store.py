@@ -6,29 +6,24 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
 from wocbots.crowd.agent import Model
 from wocbots.crowd.erased_names import MayStay
 from wocbots.data.arrays import Ints
-from wocbots.errors import StateError, StorageError
+from wocbots.errors import StateError
 from wocbots.store import models
-from wocbots.store.location import Location, holds, open_to_read, open_to_write, version_at
+from wocbots.store.location import Location, database_at
 from wocbots.store.models import Key
 from wocbots.store.party import asked, thoughts, trainings
 from wocbots.store.party.asked import Asking
 from wocbots.store.party.trainings import LoggedTraining
 from wocbots.store.schema import MODEL_FILE
 from wocbots.store.sql import ALL, Sql
-from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
+from wocbots.store.steady_clock import Machine, SteadyClock
 
 T = TypeVar("T")
-
-_IF_READ_ONLY = (
-    "SELECT 1 WHERE pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'"
-)
 
 
 class Erased(NamedTuple):
@@ -44,29 +39,20 @@ class PartyStore:
 
     def __init__(self, location: Location, read_only: bool = False) -> None:
         """Open the state. Unless it is only to be read, it is made or migrated if need be."""
-        self.location = location
-        self._writer = None if read_only else open_to_write(location, MODEL_FILE)
-        self._reader = open_to_read(location, MODEL_FILE)  # so that a round doesn't wait behind a long write
+        self.location, self._database = location, database_at(location)
+        self._writer = None if read_only else self._database.open_to_write(MODEL_FILE)
+        self._reader = self._database.open_to_read(MODEL_FILE)  # so that a round doesn't wait behind a write
         self._writing, self._reading = Lock(), Lock()
-        self._probe: Sql | None = None
 
     def close(self) -> None:
         with self._writing, self._reading:
-            for sql in filter(None, (self._writer, self._reader, self._probe)):
+            for sql in filter(None, (self._writer, self._reader)):
                 sql.close()
+            self._database.close()
 
     def require_usable(self) -> None:
         """Raise at once if the state is out of reach, or of a later format, or read-only. Call it from one thread."""
-        if isinstance(self.location, Path):
-            open_to_read(self.location, MODEL_FILE).close()
-            return
-        # The other connections may be waiting out a restart, or the turn of a node that has frozen.
-        self._probe = self._probe or open_to_read(self.location, MODEL_FILE)
-        with self._probe.transaction():
-            if self._probe.row(_IF_READ_ONLY):
-                raise StorageError(
-                    f"{self.location} is read-only. Name the primary server, or let it take writes."
-                )
+        self._database.require_usable(MODEL_FILE)
 
     def settle(self, name: str, value: bytes, replace: bool = False) -> bytes:
         """Store a constant unless there is one of that name, and return the stored one. So all nodes agree on it."""
@@ -118,8 +104,7 @@ class PartyStore:
 
     def tags(self, key: int) -> dict[str, int]:
         query = "SELECT id, tag FROM id_tags WHERE key = :key"
-        with self._writing:  # since a round must not wait behind so long a read either
-            return (self._writer or self._reader).read(lambda sql: dict(sql.rows(query, key=key)))
+        return self._read_long(lambda sql: dict(sql.rows(query, key=key)))
 
     def add_tags(self, key: int, tagged: Iterable[tuple[str, int]]) -> None:
         """Store ids' tags, unless that key has been replaced meanwhile."""
@@ -235,10 +220,7 @@ class PartyStore:
 
     def ids_kept(self) -> set[str]:
         """Return every id that has a tag, or is in the log."""
-        with self._writing:  # since a round must not wait behind so long a read
-            return (self._writer or self._reader).read(
-                lambda sql: asked.ids_asked(sql).union(sql.column("SELECT id FROM id_tags"))
-            )
+        return self._read_long(lambda sql: asked.ids_asked(sql).union(sql.column("SELECT id FROM id_tags")))
 
     def forgotten(self) -> list[int]:
         """Return the digests of the forgotten ids that the owner's table still had at the last erasure."""
@@ -264,6 +246,11 @@ class PartyStore:
         with self._reading:
             return self._reader.read(work)
 
+    def _read_long(self, work: Callable[[Sql], T]) -> T:
+        """Read on the writer's connection, since a round must not wait behind a long read either."""
+        with self._writing:
+            return (self._writer or self._reader).read(work)
+
     def _write(self, work: Callable[[Sql], T]) -> T:
         """Run `work` as the only writer among all of the party's nodes."""
         with self._writing:
@@ -272,7 +259,7 @@ class PartyStore:
 
 def is_model_file(location: Location) -> bool:
     """Say whether a party's state is kept there."""
-    return holds(location, MODEL_FILE)
+    return database_at(location).holds(MODEL_FILE)
 
 
 def replace_key(location: Location, seed: bytes) -> None:
@@ -291,17 +278,16 @@ def delete_old_models(location: Location, keep: int) -> int:
                 "If the party has left the crowd, delete its whole state."
             )
         newest = max((place for place, each in enumerate(stored) if each in live), default=0)
-        return models.delete_unused(
-            sql, {*live, *stored[newest:]}, keep
-        )  # a later one may wait to be promoted
+        in_use = {*live, *stored[newest:]}  # a later one may wait to be promoted
+        return models.delete_unused(sql, in_use, keep)
 
     return _rewrite(location, delete)
 
 
 def _rewrite(location: Location, work: Callable[[Sql], T]) -> T:
     """Run one transaction, and then clear away what it deleted."""
-    version_at(location, MODEL_FILE)  # so that a missing file is not made
-    with closing(open_to_write(location, MODEL_FILE)) as sql:
+    database_at(location).version(MODEL_FILE)  # so that a missing file is not made
+    with closing(database_at(location).open_to_write(MODEL_FILE)) as sql:
         result = sql.write(work)
         sql.vacuum()
     return result

@@ -1,1 +1,1 @@
-"""What every store of ours in PostgreSQL needs: a URL, connections, queries and locks."""
+"""A crowd or a party's state in PostgreSQL, which any number of aggregators or nodes serve at once."""

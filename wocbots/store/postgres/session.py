@@ -11,7 +11,7 @@ import psycopg
 from psycopg import errors
 from psycopg.adapt import AdaptersMap, Buffer, Dumper, Loader
 
-from wocbots.errors import StateError, StorageError
+from wocbots.errors import StorageError
 from wocbots.store.postgres import silence
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.sql import OutageError, with_nul, without_nul
@@ -215,18 +215,6 @@ class _Checker(Session):
         with suppress(psycopg.Error, OSError):
             if is_waiting():
                 self._break()
-
-
-@contextmanager
-def locked(url: PostgresUrl, when_busy: str) -> Iterator[None]:
-    """Have the schema to this process alone. Every aggregator holds a share of the same lock."""
-    (session := Session(url, idle_session_timeout="0")).open()
-    try:
-        if not session.row(f"SELECT pg_try_advisory_lock({url.lock_key('in use')}, 0)")[0]:
-            raise StateError(when_busy)
-        yield
-    finally:
-        let_go(session)
 
 
 def let_go(session: Session) -> None:

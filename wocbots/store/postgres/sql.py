@@ -12,9 +12,16 @@ from itertools import chain, count, islice
 from typing import Any, TypeVar
 
 import sqlalchemy
-from sqlalchemy.dialects import postgresql
 
-from wocbots.errors import InputError, StorageError
+from wocbots.errors import StorageError
+from wocbots.store.postgres.format import (
+    HOME,
+    OWN_TABLES,
+    channel_of,
+    has_tables,
+    require_version,
+    stored_version,
+)
 from wocbots.store.postgres.session import FROZEN_SECONDS, DisconnectedError, Session, read_only
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.sql import (
@@ -23,15 +30,16 @@ from wocbots.store.sql import (
     OutageError,
     Row,
     Sql,
-    Tables,
     Values,
-    dialect_named,
-    resolving,
+    around_rows,
+    batches,
+    quoted,
 )
 from wocbots.store.sqlite.format import Format
 
 T = TypeVar("T")
 
+_DIALECT = sqlalchemy.make_url("postgresql+psycopg://").get_dialect()()
 _FEW_ROWS = 20  # more are sent in bulk
 _BULK_ROWS = 10_000
 _FETCHED_BYTES, _MOST_FETCHED = 2**23, 200
@@ -41,15 +49,6 @@ _LISTED = {
     "FROM": "FROM (SELECT n - 1 AS place, value FROM unnest(CAST(:{} AS text[])) WITH ORDINALITY AS given(value, n))",
 }
 
-# `generation` counts the changes that aggregators must apply. `home` is `_HOME` as it was at the last write.
-_OWN_TABLES = {
-    "store_format": "kind bigint, version integer, generation integer, home text",
-    "store_writers": "writer text PRIMARY KEY, serial bigint, written_at timestamptz",
-    "store_locks": "name text PRIMARY KEY, token text",
-}
-# It changes when the tables come from a dump or a base backup, and when a standby is promoted.
-_HOME = """concat_ws(' ', (SELECT system_identifier FROM pg_control_system()),
-    left(pg_walfile_name(pg_current_wal_lsn()), 8), 'store_format'::regclass::oid)"""
 _STATE = "SELECT version, generation FROM store_format"
 
 
@@ -123,25 +122,22 @@ class PostgresSql(Sql):
         rows: Iterable[Sequence[object]],
         on_conflict: OnConflict = "",
     ) -> None:
-        columns, key, rest = tuple(columns), self.key_of(table), iter(rows)
+        key, rest = self.key_of(table), iter(rows)
+        start, end = around_rows(table, tuple(columns), key, on_conflict)
         if len(first := list(islice(rest, _FEW_ROWS))) < _FEW_ROWS:
             for row in first:
-                self.session.execute(_insert(table, columns, key, on_conflict), row)
+                self.session.execute(f"{start} VALUES ({', '.join(['%s'] * len(row))}) {end}", row)
         elif on_conflict:
-            statement, places = (
-                _insert_arrays(self._tables, table, columns, key, on_conflict),
-                [*map(columns.index, key)],
-            )
-            for part in _parts(chain(first, rest)):  # one statement may not change a row twice
-                ordered = part if on_conflict == "replace" else part[::-1]
+            kinds = (self._tables().tables[table].c[name].type.compile(_DIALECT) for name in columns)
+            arrays = ", ".join(f"CAST(%s AS {kind.partition(' COLLATE')[0]}[])" for kind in kinds)
+            statement, places = f"{start} SELECT * FROM unnest({arrays}) {end}", [*map(columns.index, key)]
+            for batch in batches(chain(first, rest), _BULK_ROWS):  # one statement may not change a row twice
+                ordered = batch if on_conflict == "replace" else batch[::-1]
                 distinct = {tuple(row[place] for place in places): row for row in ordered}.values()
                 self.session.execute(statement, [list(each) for each in zip(*distinct, strict=True)])
         else:
-            names = ", ".join(f'"{name}"' for name in columns)
-            with (
-                self.session.explained(),
-                self.connection.cursor().copy(f"COPY {table} ({names}) FROM STDIN") as copy,
-            ):
+            statement = f"COPY {table} ({quoted(columns)}) FROM STDIN"
+            with self.session.explained(), self.connection.cursor().copy(statement) as copy:
                 for row in chain(first, rest):
                     copy.write_row(row)
 
@@ -164,7 +160,7 @@ class PostgresSql(Sql):
             each for each in (f"{self._url.schema}_replaced_{n}" for n in count(1)) if each not in taken
         )
         self.session.execute(f'CREATE SCHEMA "{name}"')
-        for table in *self.table_names(), *_OWN_TABLES:
+        for table in *self.table_names(), *OWN_TABLES:
             self.session.execute(f'ALTER TABLE {table} SET SCHEMA "{name}"')
         self._create(self.generation + 1)
         return name
@@ -187,7 +183,7 @@ class PostgresSql(Sql):
 
     def _each(self, statement: str, values: Iterable[Any]) -> Iterator[Any]:
         """Send statements without waiting for each answer, and yield the cursor at each one's result."""
-        for part in _parts(values):
+        for part in batches(values, _BULK_ROWS):
             with self.session.explained():
                 (cursor := self.connection.cursor()).executemany(statement, part, returning=True)
             yield cursor
@@ -276,12 +272,12 @@ class PostgresSql(Sql):
             raise read_only(self._url)
         with self._rolled_back_on_error("ROLLBACK"):
             self.session.begin_writing()
-            if self._is_new and not _has_tables(self.session):
+            if self._is_new and not has_tables(self.session):
                 self._create()
             self._migrate(stored_version(self.session, self._kind))
             stored = self.value("SELECT serial FROM store_writers WHERE writer = :name", name=self._name) or 0
             has_moved = self.session.execute(
-                f"UPDATE store_format SET home = {_HOME} WHERE home != {_HOME}"
+                f"UPDATE store_format SET home = {HOME} WHERE home != {HOME}"
             ).rowcount
             if (is_lossy := has_moved or stored < self._committed) and self._after_loss:
                 self._after_loss(self)
@@ -295,12 +291,12 @@ class PostgresSql(Sql):
     def _create(self, generation: int = 0) -> None:
         if not self.row("SELECT 1 FROM pg_namespace WHERE nspname = :schema", schema=self._url.schema):
             self.session.execute(f'CREATE SCHEMA "{self._url.schema}"')
-        for table, columns in _OWN_TABLES.items():
+        for table, columns in OWN_TABLES.items():
             self.session.execute(f"CREATE TABLE {table} ({columns})")
         with self.session.explained():
             self.create_tables()
         first = self._kind.application_id, self._kind.version, generation
-        self.session.execute(f"INSERT INTO store_format VALUES (%s, %s, %s, {_HOME})", first)
+        self.session.execute(f"INSERT INTO store_format VALUES (%s, %s, %s, {HOME})", first)
 
     def _migrate(self, version: int) -> None:
         if self._is_new and (due := self._kind.version - version) > 0:
@@ -313,45 +309,6 @@ class PostgresSql(Sql):
             require_version(self._url, self._kind, version)
 
 
-def channel_of(url: PostgresUrl) -> str:
-    return f'"wocbots {url.schema}"'
-
-
-def stored_version(session: Session, kind: Format) -> int:
-    """Return the format's version. It raises an InputError if the schema holds nothing of this kind."""
-    noun = kind.stored_as
-    if not _has_tables(session):
-        raise InputError(
-            f'{session.url} holds no {noun} in its schema "{session.url.schema}". Check the URL.'
-        )
-    found, version = session.row("SELECT kind, version FROM store_format")
-    if found != kind.application_id:
-        raise InputError(
-            f"{session.url} holds other records of wocbots, and no {noun}. Add ?schema=NAME to the URL to keep both."
-        )
-    return version
-
-
-def require_version(url: PostgresUrl, kind: Format, version: int) -> None:
-    if version > kind.version:
-        raise OutageError(
-            f"{url} has format {version}, and this wocbots reads up to {kind.version}. Upgrade wocbots."
-        )
-    if version < kind.version:
-        raise StorageError(f"{url} has format {version}. Serve it once, which upgrades it to {kind.version}.")
-
-
-def _has_tables(session: Session) -> bool:
-    query = "SELECT 1 FROM pg_tables WHERE schemaname = %s AND tablename = 'store_format'"
-    return bool(session.row(query, [session.url.schema]))
-
-
-def _parts(rows: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(rows)
-    while part := list(islice(rest, _BULK_ROWS)):
-        yield part
-
-
 def _listed(values: Any, lists: Sequence[str]) -> Any:
     return {**values, **{name: list(values[name]) for name in lists}} if lists else values
 
@@ -360,25 +317,5 @@ def _listed(values: Any, lists: Sequence[str]) -> Any:
 def _compiled(query: str) -> tuple[str, list[str]]:
     """Return the query as psycopg takes it, and the names of its lists."""
     text = LIST_PARAMETER.sub(lambda found: _LISTED[found[1]].format(found[2]), query)
-    compiled = sqlalchemy.text(text).compile(dialect=dialect_named(PostgresSql.dialect))
+    compiled = sqlalchemy.text(text).compile(dialect=_DIALECT)
     return str(compiled), [name for _, name in LIST_PARAMETER.findall(query)]
-
-
-@cache
-def _insert(name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict) -> str:
-    statement = postgresql.insert(sqlalchemy.table(name, *map(sqlalchemy.column, columns)))
-    dialect = dialect_named(PostgresSql.dialect, "format")
-    return str(resolving(statement, key, columns, on_conflict).compile(dialect=dialect))
-
-
-@cache
-def _insert_arrays(
-    tables: Tables, name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict
-) -> str:
-    """Return an insert that takes one array for each column."""
-    table = tables().tables[name]
-    arrays = (sqlalchemy.bindparam(each, type_=postgresql.ARRAY(table.c[each].type)) for each in columns)
-    rows = sqlalchemy.select(*map(sqlalchemy.func.unnest, arrays))
-    statement = postgresql.insert(table).from_select(columns, rows, include_defaults=False)
-    dialect = dialect_named(PostgresSql.dialect, "format")
-    return str(resolving(statement, key, columns, on_conflict).compile(dialect=dialect))

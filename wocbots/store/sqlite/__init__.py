@@ -1,1 +1,1 @@
-"""What every SQLite file of ours needs: a format, a lock, a log and a clock."""
+"""What every SQLite file of ours needs, be it a crowd, a backup, an export or a study."""

@@ -162,8 +162,3 @@ def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connect
     except BaseException:
         connection.close()
         raise
-
-
-def within_range(number: int) -> int:
-    """Return a user's number as one that a database can look for."""
-    return max(0, min(number, 2**62))

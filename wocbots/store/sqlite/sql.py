@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,8 +18,8 @@ from wocbots.store.sql import (
     Sql,
     Tables,
     Values,
-    dialect_named,
-    resolving,
+    around_rows,
+    batches,
     without_nul,
 )
 
@@ -75,11 +75,11 @@ class SqliteSql(Sql):
         rows: Iterable[Sequence[object]],
         on_conflict: OnConflict = "",
     ) -> None:
-        statement, rest = _insert(table, tuple(columns), self.key_of(table), on_conflict), iter(rows)
+        start, end = around_rows(table, tuple(columns), self.key_of(table), on_conflict)
         one = f"({', '.join('?' * len(columns))})"
-        while part := list(islice(rest, _ROWS_A_STATEMENT)):
-            several = statement.replace(one, ", ".join([one] * len(part)))
-            self.connection.execute(several, list(chain.from_iterable(part)))
+        for batch in batches(rows, _ROWS_A_STATEMENT):
+            statement = f"{start} VALUES {', '.join([one] * len(batch))} {end}"
+            self.connection.execute(statement, list(chain.from_iterable(batch)))
 
     def vacuum(self) -> None:
         with explained(self._path):
@@ -118,15 +118,6 @@ class SqliteSql(Sql):
 @cache
 def _lists_in(query: str) -> list[tuple[str, str]]:
     return LIST_PARAMETER.findall(query)
-
-
-@cache
-def _insert(name: str, columns: tuple[str, ...], key: tuple[str, ...], on_conflict: OnConflict) -> str:
-    from sqlalchemy import column, table
-    from sqlalchemy.dialects.sqlite import insert
-
-    statement = resolving(insert(table(name, *map(column, columns))), key, columns, on_conflict)
-    return str(statement.compile(dialect=dialect_named(SqliteSql.dialect)))
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""Reaching a crowd that is kept in a SQLite file: serving it, asking it at rest, erasing and restoring it."""
+"""A crowd or a party's state in a SQLite file: serving it, erasing from it, copying it and replacing it."""

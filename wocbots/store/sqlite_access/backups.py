@@ -7,38 +7,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from wocbots.data.writing import whole_file
 from wocbots.errors import InputError, StorageError
-from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.format import OWNER_ONLY, Format
 from wocbots.store.sqlite.wal import beside
 
-_DRAFT = ".backup-draft"
+BACKUP_DRAFT = ".backup-draft"
 RESTORE_DRAFT = ".restore-draft"
-_SIDE_FILES = "-wal", "-shm", "-journal", ".lock", _DRAFT, RESTORE_DRAFT
-_FIRST_TO_MARK = 6  # the crowd file's format
-
-
-def nameless_copy(crowd: Path) -> BinaryIO:
-    """Return a copy, made beside the crowd file, that is gone once it is closed. One may be made at a time.
-
-    The copy is not synced to disk, since the crowd's own commits would have to wait for that.
-    """
-    try:
-        (draft := beside(crowd, _DRAFT)).touch(OWNER_ONLY)
-        copy_into(draft, crowd, CROWD_FILE, synced=False)
-        return draft.open("rb")
-    except OSError as error:
-        raise StorageError(f"Can't make a copy beside {crowd}: {error.strerror}.") from error
-    finally:
-        remove_draft(crowd)
+_SIDE_FILES = "-wal", "-shm", "-journal", ".lock", BACKUP_DRAFT, RESTORE_DRAFT
 
 
 def remove_draft(crowd: Path) -> None:
-    """Delete the draft that a killed restore, or an aggregator killed in `nameless_copy`, left."""
-    for suffix in (each + end for each in (_DRAFT, RESTORE_DRAFT) for end in ("", "-journal")):
+    """Delete the draft that a restore or a served backup left when it was killed."""
+    for suffix in (each + end for each in (BACKUP_DRAFT, RESTORE_DRAFT) for end in ("", "-journal")):
         beside(crowd, suffix).unlink(missing_ok=True)
 
 
@@ -57,14 +39,13 @@ def new_backup(out: Path) -> Iterator[Path]:
     sync_folder(out.resolve().parent)
 
 
-def copy_into(draft: Path, source: Path, kind: Format, synced: bool = True) -> None:
+def copy_into(draft: Path, source: Path, kind: Format, synced: bool) -> None:
     """Copy one moment of `source`, in its own format. Unlike `.backup`, this doesn't start over at each write."""
     try:
         with closing(kind.connect(source)) as connection:
             _require_room(connection, draft.parent)
-            with _syncing(connection, synced):
+            with syncing(connection, synced):
                 connection.execute("VACUUM INTO ?", [str(draft)])
-        mark_as_backup(draft, kind, synced)
     except sqlite3.DatabaseError as error:
         raise StorageError(
             f"Can't copy {source} into {draft.parent}: {error}. No backup was made. Check the disks."
@@ -73,15 +54,8 @@ def copy_into(draft: Path, source: Path, kind: Format, synced: bool = True) -> N
         beside(draft, "-journal").unlink(missing_ok=True)
 
 
-def mark_as_backup(draft: Path, kind: Format, synced: bool = True) -> None:
-    """Mark a crowd's copy, so that serving it repeats no number."""
-    if kind is CROWD_FILE and kind.version_of(draft) >= _FIRST_TO_MARK:
-        with closing(kind.connect(draft)) as copy, _syncing(copy, synced), copy:
-            copy.execute("UPDATE totals SET is_backup = 1")
-
-
 @contextmanager
-def _syncing(connection: sqlite3.Connection, synced: bool) -> Iterator[None]:
+def syncing(connection: sqlite3.Connection, synced: bool) -> Iterator[None]:
     """Set whether the block's writes wait for the disk. A checkpoint when the connection closes always does."""
     connection.execute(f"PRAGMA synchronous = {'FULL' if synced else 'OFF'}")
     try:

@@ -9,7 +9,6 @@ from queue import SimpleQueue
 from wocbots.errors import StorageError
 from wocbots.store.access.served import READERS
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.location import open_to_read
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sqlite.file_bytes import inode_of, uses_wal
 from wocbots.store.sqlite.sql import explained
@@ -34,9 +33,8 @@ class Connections:
             writer.releases.newest_number()  # reading opens the log
             self._last_to_close = opened.enter_context(closing(self._read_only()))
             for _ in range(READERS):
-                self._readers.put(
-                    CrowdFile(self.path, opened.enter_context(closing(open_to_read(self.path, CROWD_FILE))))
-                )
+                connection = opened.enter_context(closing(CROWD_FILE.open(path)))
+                self._readers.put(CrowdFile(CROWD_FILE.sql(connection, path)))
             opened.pop_all()
         self._side_files = {
             each: inode_of(each) for each in (beside(self.path, "-wal"), beside(self.path, "-shm"))

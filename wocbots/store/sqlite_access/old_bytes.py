@@ -6,11 +6,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from wocbots.crowd.answers import Forgotten
 from wocbots.errors import StateError, StorageError
 from wocbots.store.access.interface import Access
 from wocbots.store.crowd.file import CrowdFile
-from wocbots.store.operations.forgetting import erase_ids
 from wocbots.store.sql import Sql
 from wocbots.store.sqlite.file_bytes import clear_gaps, pages_holding
 from wocbots.store.sqlite.wal import beside, empty_wal, stale_wals
@@ -21,38 +19,13 @@ SEARCHES = 5  # after which the file is rewritten, since new decisions keep movi
 PAGES_A_TURN = 256  # of the writer's
 
 
-async def erase_for_good(access: Access, path: Path, ids: Collection[str]) -> Forgotten:
-    """Erase ids from the tables, and then from the bytes."""
-    must_vacuum = await _begin_erasing(access, path)
-    forgotten, requests = await erase_ids(access, ids)
-    try:
-        await clear_bytes(access, path, {*ids, *requests}, must_vacuum)
-    except StateError as error:
-        raise StateError(
-            f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
-            "Then run `wocbots forget` again."
-        ) from error
-    return forgotten
-
-
-async def _begin_erasing(access: Access, path: Path) -> bool:
-    """Mark the file until `clear_bytes` has finished, and return whether it was marked already.
-
-    A file is marked after an upgrade or an unfinished `forget`, when nobody knows what the free space holds.
-    """
-    must_vacuum = await access.read(lambda file: bool(file.sql.value("SELECT needs_vacuum FROM totals")))
-    await access.write(partial(_set_needs_vacuum, True))
+async def clear_bytes(access: Access, path: Path, texts: Collection[str] | None) -> None:
+    """Clear these texts, or for None all that was deleted. A rewrite holds up the writer, so it comes last."""
     await access.read(lambda file: remove_draft(path))
-    return must_vacuum
-
-
-async def clear_bytes(access: Access, path: Path, texts: Collection[str], must_vacuum: bool) -> None:
-    """Clear these texts from the file's bytes. A rewrite holds up the writer, so it is done only if need be."""
-    spellings = {form.encode() for text in texts for form in (text, json.dumps(text)[1:-1])}
-    if must_vacuum or not await _clear_in_place(access, path, spellings):
+    spellings = {form.encode() for text in texts or () for form in (text, json.dumps(text)[1:-1])}
+    if texts is None or not await _clear_in_place(access, path, spellings):
         await _vacuum(access)
         await _empty_wal(access)
-    await access.write(partial(_set_needs_vacuum, False))
     if stale := await access.read(lambda file: stale_wals(path)):
         raise StateError(f"{stale[0]} is the log of an earlier crowd file, and may hold them. Delete it.")
 
@@ -93,7 +66,3 @@ async def _vacuum(access: Access) -> None:
         await access.maintain(lambda file: file.sql.vacuum())
     except StorageError as error:
         raise StateError(f"{error} Rewriting it takes its size again, beside it and in TMPDIR.") from error
-
-
-def _set_needs_vacuum(needed: bool, file: CrowdFile) -> None:
-    file.sql.run("UPDATE totals SET needs_vacuum = :needed", needed=needed)

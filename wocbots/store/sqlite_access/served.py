@@ -9,6 +9,7 @@ from wocbots.errors import StorageError
 from wocbots.store.access.interface import Work
 from wocbots.store.access.served import LEAST_ROOM, Served
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.sql import Sql
 from wocbots.store.sqlite.sql import explained
 from wocbots.store.sqlite_access.backups import remove_draft
 from wocbots.store.sqlite_access.connections import Connections
@@ -17,8 +18,8 @@ T = TypeVar("T")
 
 
 class ServedFile(Served):
-    def __init__(self, file: CrowdFile, path: Path) -> None:
-        super().__init__(file)
+    def __init__(self, sql: Sql, path: Path) -> None:
+        super().__init__(file := CrowdFile(sql))
         self._path = path
         remove_draft(path)
         self._connections = Connections(file, path)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -13,16 +12,16 @@ from wocbots.errors import counted
 from wocbots.store.access.interface import Access
 from wocbots.store.crowd.erasure.receipts import Pending
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.location import Location
 from wocbots.store.operations import forgetting
 from wocbots.store.sql import ALL
-from wocbots.store.sqlite_access.old_bytes import clear_bytes, erase_for_good
 
 
 class StoredErasures:
     """An operation that must not overlap a change takes its own turn, so call none within `Store.changing`."""
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, location: Location) -> None:
+        self._access, self._location = access, location
 
     async def forget(
         self,
@@ -40,11 +39,7 @@ class StoredErasures:
             asked = await self._access.read(partial(forgetting.parties_asked, ids=ids)) | {*parties}
             begin = partial(forgetting.begin_erasure, ids=ids, names=names or {}, parties=asked, by=by)
             number = await self._access.write(begin, changes_crowd=bool(names))
-            if isinstance(self._access.location, Path):
-                forgotten = await erase_for_good(self._access, self._access.location, ids)
-            else:
-                forgotten, _ = await forgetting.erase_ids(self._access, ids)
-                await self._access.maintain(lambda file: file.sql.vacuum())
+            forgotten = await forgetting.erase_for_good(self._access, self._location, ids)
             await self._access.write(lambda file: file.receipts.set_removed(number, forgotten.summary))
         return replace(forgotten, receipt=(await self.receipts(after=number - 1, most=1))[0])
 
@@ -77,8 +72,5 @@ class StoredErasures:
         """Delete the models of old releases, from the file's bytes too, and count their versions."""
         async with self._access.lock("copy"), self._access.turn():
             count = await self._access.write(lambda file: file.delete_old_models(keep))
-            if isinstance(self._access.location, Path):
-                await clear_bytes(self._access, self._access.location, (), must_vacuum=True)
-            else:
-                await self._access.maintain(lambda file: file.sql.vacuum())
+            await forgetting.clear_deleted(self._access, self._location, None)
         return count

@@ -11,15 +11,16 @@ from wocbots.store.access.interface import Access, in_parts
 from wocbots.store.access.served import LEAST_ROOM
 from wocbots.store.crowd import id_index
 from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.location import Location
 from wocbots.store.operations.retention import Retention
-from wocbots.store.sqlite.steady_clock import Machine, SteadyClock
+from wocbots.store.steady_clock import Machine, SteadyClock
 
 
 class StoreUpkeep:
     """An operation that must not overlap a change takes its own turn, so call none within `Store.changing`."""
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, location: Location) -> None:
+        self._access, self._location = access, location
 
     async def index_backlog(self) -> int:
         """Count the big rounds whose ids wait to be indexed."""
@@ -74,10 +75,10 @@ class StoreUpkeep:
         """Return a backup of a served crowd, which is gone once it is closed."""
         async with self._access.lock("copy"):
             await self._access.read(lambda file: None)  # which fails if another file has taken its place
-            return await asyncio.to_thread(backups.nameless_copy, self._access.location)
+            return await asyncio.to_thread(backups.nameless_copy, self._location)
 
     def back_up(self, out: Path) -> None:
-        backups.back_up(self._access.location, out)
+        backups.back_up(self._location, out)
 
     async def require_usable(self) -> None:
         """Raise if the disk is full, the file has been moved or replaced, or the database can't be written."""

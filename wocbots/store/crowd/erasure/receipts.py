@@ -8,7 +8,7 @@ from wocbots.crowd.answers import Confirmation, ErasureReceipt
 from wocbots.data.ids.digests import SALTED_BYTES, salted_digest
 from wocbots.store.crowd.table import Table
 from wocbots.store.sql import ALL
-from wocbots.store.sqlite.steady_clock import now
+from wocbots.store.steady_clock import now
 
 
 class Pending(NamedTuple):

@@ -20,7 +20,7 @@ from wocbots.store.crowd.decisions import (
 from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.table import Table
 from wocbots.store.sql import Sql
-from wocbots.store.sqlite.steady_clock import is_before_cutoff
+from wocbots.store.steady_clock import is_before_cutoff
 
 ERASED_AT_ONCE = 1000  # in one transaction, for which predictions wait
 

@@ -12,8 +12,8 @@ from multiprocessing.connection import wait
 from threading import Event, Thread
 
 from wocbots.errors import StateError, WocbotsError
+from wocbots.store.postgres.format import channel_of, require_version
 from wocbots.store.postgres.session import FROZEN_SECONDS, Session, holders, let_go, read_only
-from wocbots.store.postgres.sql import channel_of, require_version
 from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import Sql

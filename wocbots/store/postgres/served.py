@@ -13,17 +13,18 @@ from typing import Any, TypeVar
 from wocbots.errors import StorageError
 from wocbots.store.access.interface import Access, Item, JointWork, Work
 from wocbots.store.access.served import READERS, Served
-from wocbots.store.crowd.file import CrowdFile, go_on_after_loss
-from wocbots.store.postgres.sql import PostgresSql
-from wocbots.store.postgres.url import PostgresUrl
-from wocbots.store.postgres_access.listener import LEASE_SECONDS, Listener
-from wocbots.store.postgres_access.locks import (
+from wocbots.store.crowd.continuity import go_on_after_loss
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.postgres.listener import LEASE_SECONDS, Listener
+from wocbots.store.postgres.locks import (
     GRACE_SECONDS,
     SharedLock,
     holds_locks,
     require_locks_held,
     state_of_lock,
 )
+from wocbots.store.postgres.sql import PostgresSql
+from wocbots.store.postgres.url import PostgresUrl
 from wocbots.store.schema import CROWD_FILE
 from wocbots.store.sql import OutageError
 
@@ -54,11 +55,11 @@ class ServedDatabase(Served):
         with self._opened:
             self._listener = self._opened.enter_context(closing(Listener(url, self._apply)))
             self._writing = self._connect(writes=True, after_loss=go_on_after_loss)
-            self._file = CrowdFile(url, self._writing)
+            self._file = CrowdFile(self._writing)
             self._refresher = self._connect()
-            self._remembered = CrowdFile(url, self._refresher)
+            self._remembered = CrowdFile(self._refresher)
             for _ in range(READERS):
-                self._idle.put(CrowdFile(url, self._connect()))
+                self._idle.put(CrowdFile(self._connect()))
             super().__init__(self._file)
             self._refresh()
             self._told = self._refreshes
@@ -87,7 +88,7 @@ class ServedDatabase(Served):
 
         def run() -> T:
             with closing(PostgresSql(self._url, CROWD_FILE)) as sql:
-                return work(CrowdFile(self._url, sql))
+                return work(CrowdFile(sql))
 
         return await asyncio.to_thread(run)
 

@@ -1,13 +1,20 @@
 """A crowd that is asked directly. Nothing here waits, so `run_now` can drive it without an event loop."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
 from threading import local
 from typing import TypeVar
 
 from wocbots.store.access.interface import Access, Standings, Work, standings_of
-from wocbots.store.crowd.file import CrowdFile, reading, writing
-from wocbots.store.location import Location
+from wocbots.store.crowd.file import CrowdFile
+from wocbots.store.location import Location, database_at
+from wocbots.store.schema import CROWD_FILE
 
 T = TypeVar("T")
 
@@ -20,7 +27,7 @@ class AtRest(Access):
     """Access in which a read takes no lock and changes nothing. A write takes the lock for just that change."""
 
     def __init__(self, location: Location) -> None:
-        self.location = location
+        self._database = database_at(location)
         self.failure = ""
         self.shut_out = set()  # whoever can open the file may ask it
         self._held = _Held()
@@ -30,12 +37,12 @@ class AtRest(Access):
     def standings(self) -> Standings:
         """The releases as first read, so that a long prediction keeps its release. A change renews them."""
         if self._standings is None:
-            with self._reading() as file:
+            with self.reading() as file:
                 self._standings = standings_of(file)
         return self._standings
 
     async def read(self, work: Work[T]) -> T:
-        with self._reading() as file:
+        with self.reading() as file:
             return work(file)
 
     async def write(self, work: Work[T], changes_crowd: bool = False) -> T:
@@ -74,7 +81,8 @@ class AtRest(Access):
             if file := self._held.file:
                 yield file
                 return
-            with writing(self.location, create) as self._held.file:
+            with self._database.holding_crowd(create) as sql:
+                self._held.file = CrowdFile(sql)
                 try:
                     yield self._held.file
                 finally:
@@ -83,10 +91,20 @@ class AtRest(Access):
             self._standings = None
 
     @contextmanager
-    def _reading(self) -> Iterator[CrowdFile]:
+    def reading(self) -> Iterator[CrowdFile]:
         if file := self._held.file:
             with file.transaction():
                 yield file
         else:
-            with reading(self.location) as file:
-                yield file
+            with self._database.reading(CROWD_FILE) as sql:
+                yield CrowdFile(sql)
+
+
+def reading(location: Location) -> AbstractContextManager[CrowdFile]:
+    """Open one moment of a crowd, which may be in use."""
+    return AtRest(location).reading()
+
+
+def writing(location: Location, create: bool = True) -> AbstractContextManager[CrowdFile]:
+    """Open the crowd for this process alone, and make it if need be."""
+    return AtRest(location).holding(create)

@@ -1,1 +1,0 @@
-"""Serving a crowd that is kept in PostgreSQL, beside any number of other aggregators."""
