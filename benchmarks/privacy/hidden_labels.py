@@ -18,7 +18,7 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.arena.policies import Policies
 from wocbots.crowd.crowd import Settings
 from wocbots.crowd.local_runner import LocalRunner
-from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.revision import Baseline, labelled_opinions, reweighed
 from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.crowd.tally import Verdicts, tally
@@ -146,7 +146,11 @@ class HiddenCrowd:
         transcript, numbers = runner.hold_round(replace(self._test, without=away)), np.arange(self._test.rows)
         report = Reported(self.crowd.version, transcript, [], numbers, numbers, self._split.test_labels == 1)
         return set(
-            reweighed(self.crowd, self._out_of_fold, labelled_opinions(self.crowd, [report])).suspended
+            reweighed(
+                self.crowd,
+                Baseline(self.crowd.trust.pool, self._out_of_fold),
+                labelled_opinions(self.crowd, [report]),
+            ).suspended
         )
 
     def attack(self, name: str) -> tuple[np.ndarray, float]:

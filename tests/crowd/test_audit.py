@@ -5,7 +5,7 @@ import pytest
 
 from tests.samples import labels, loans, round_of, runner_of, trained
 from wocbots.crowd.arena.policies import Policies
-from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.revision import Baseline, labelled_opinions, reweighed
 from wocbots.crowd.rules.outcomes import Reported
 
 
@@ -17,7 +17,7 @@ def after(*reports):
         numbers = 10_000 * place + np.arange(len(frame))
         given.append(Reported(crowd.version, round_of(runner, frame)[0], [], numbers, numbers, labels(frame)))
     known = labelled_opinions(crowd, given)
-    return reweighed(crowd, trained(rows=5000)._out_of_fold, known)
+    return reweighed(crowd, Baseline(crowd.trust.pool, trained(rows=5000)._out_of_fold), known)
 
 
 @pytest.fixture
@@ -92,7 +92,11 @@ def suspended_for(thoughts, runner, other):
         runner.crowd.version, replace(transcript, context=context), [], numbers, numbers, labels(frame)
     )
     known = labelled_opinions(runner.crowd, [report])
-    return list(reweighed(runner.crowd, trained(rows=5000)._out_of_fold, known).suspended)
+    return list(
+        reweighed(
+            runner.crowd, Baseline(runner.crowd.trust.pool, trained(rows=5000)._out_of_fold), known
+        ).suspended
+    )
 
 
 def useless(said, _):

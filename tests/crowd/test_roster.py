@@ -14,7 +14,7 @@ from wocbots.crowd.answers import Batch
 from wocbots.crowd.explain.explanation import explain
 from wocbots.crowd.explain.reasons import reasons_for, reasons_of
 from wocbots.crowd.pooling.confidence import ACCURACY_OF_LEVELS, NEVER, tightened
-from wocbots.crowd.rules.deliberate.revision import labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.revision import Baseline, labelled_opinions, reweighed
 from wocbots.crowd.rules.deliberate.second_thoughts import heard_before
 from wocbots.crowd.rules.outcomes import Reported
 from wocbots.data.arrays import logit, sigmoid
@@ -128,7 +128,9 @@ def trust_after(frame, labels, without=()):
     classifier, numbers = fitted("the risky"), np.arange(len(frame))
     transcript = round_of(classifier._runner, frame, without)[0]
     known = labelled_opinions(classifier.crowd_, [Reported(0, transcript, [], numbers, numbers, labels)])
-    return reweighed(classifier.crowd_, classifier._out_of_fold, known)
+    return reweighed(
+        classifier.crowd_, Baseline(classifier.crowd_.trust.pool, classifier._out_of_fold), known
+    )
 
 
 def worth_of_no_record(trust):

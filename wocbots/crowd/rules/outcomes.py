@@ -34,6 +34,8 @@ class OutcomeLog:
     corrected: Sequence[Reported] = ()
     # How many decisions have no outcome, among those that were made in the same period as these.
     unreported: Callable[[Ints], int] = lambda decisions: 0
+    # The first release of the same agents. What depends on their training alone can be remembered with it.
+    first: Crowd | None = None
 
 
 class ImplausibleOutcomesError(StateError):

@@ -107,9 +107,8 @@ def after_outcomes(file: CrowdFile) -> Reweighting | Hold | None:
         return None
     crowd = file.releases.newest_like(file.crowd())
     rows = partial(file.training_rows.read, crowd, with_ids=False)
-    log = OutcomeLog(
-        file.outcomes.newest, rows, file.releases.get, added, corrected, file.outcomes.unreported_around
-    )
+    unreported, first = file.outcomes.unreported_around, file.releases.first_like(crowd)
+    log = OutcomeLog(file.outcomes.newest, rows, file.releases.get, added, corrected, unreported, first)
     try:
         crowd = replace(crowd, trust=rules_of(crowd).revised_trust(crowd, crowd, log))
     except ImplausibleOutcomesError as error:

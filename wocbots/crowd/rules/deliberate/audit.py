@@ -65,21 +65,26 @@ class Auditor:
         suspected at one stage, later stages are judged only on rows where nobody listened to it.
         """
         found: dict[int, str] = {}
+        failing = None
         for stage in range(self._pool.stages):
-            clean = recent.take(recent.counted[list(found)].sum(axis=0) == 0)
-            opinions, away = clean.opinions.copy(), clean.away.copy()
-            opinions[:, list(found)], away[list(found)] = np.nan, True
-            losses = self._losses(opinions, away, clean.labels, clean.exposures)
-            unlike_training = np.zeros(losses.shape, bool)
-            unlike_training[1:] = clean.missed | self._heard_new_gaps(clean)
-            failing = (
-                self._falls_short(np.where(unlike_training, np.nan, losses), clean.labels)
-                | self._does_harm(np.where(unlike_training, losses, np.nan), clean.labels)
-                | self._out_of_range(opinions)
-            )
-            reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
-            found |= dict.fromkeys(np.flatnonzero(failing[stage]).tolist(), reason)
+            failing = self._failing(recent, list(found)) if failing is None else failing
+            if places := np.flatnonzero(failing[stage]).tolist():
+                reason = f"suspended because {FAILING[stage]} have lately been far worse than in training"
+                found, failing = found | dict.fromkeys(places, reason), None
         return found
+
+    def _failing(self, recent: LabelledOpinions, suspects: list[int]) -> Bools:
+        """Flag the voices (stages, agents) that fail on the rows where nobody listened to the suspects."""
+        clean = recent.take(recent.counted[suspects].sum(axis=0) == 0)
+        opinions, away = clean.opinions.copy(), clean.away.copy()
+        opinions[:, suspects], away[suspects] = np.nan, True
+        losses = self._losses(opinions, away, clean.labels, clean.exposures)
+        unlike_training = np.zeros(losses.shape, bool)
+        unlike_training[1:] = clean.missed | self._heard_new_gaps(clean)
+        failing = self._falls_short(np.where(unlike_training, np.nan, losses), clean.labels)
+        if unlike_training.any():
+            failing |= self._does_harm(np.where(unlike_training, losses, np.nan), clean.labels)
+        return failing | self._out_of_range(opinions)
 
     def _heard_new_gaps(self, rows: LabelledOpinions) -> Bools:
         """Flag (agents, rows) where another agent had no record, and lately lacks far more than in training."""

@@ -55,32 +55,40 @@ def labelled_opinions(crowd: Crowd, reports: Sequence[Reported]) -> LabelledOpin
     return replace(known, labels=crowd.target.typed(known.labels))
 
 
+class Baseline:
+    """What the training rows alone say of the agents. No outcome changes it."""
+
+    def __init__(self, pool: Pool, out_of_fold: OutOfFold) -> None:
+        sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
+        opinions, labels = out_of_fold.final.opinions[..., sample], out_of_fold.labels[sample]
+        exposures = np.ones(len(sample)) if out_of_fold.exposures is None else out_of_fold.exposures[sample]
+        self.rows = plausibility.TrainedOn(opinions, labels, exposures)
+        self.weights = out_of_fold.weights[sample]
+        self.extreme_labels = np.array([(given := out_of_fold.given_labels).min(), given.max()])
+        self.pool = reweigh(pool, opinions, labels, self.weights)
+        self.auditor = Auditor(self.pool, *self.rows)
+
+
 def reweighed(
-    crowd: Crowd, out_of_fold: OutOfFold, known: LabelledOpinions, log: OutcomeLog | None = None
+    crowd: Crowd, baseline: Baseline, known: LabelledOpinions, log: OutcomeLog | None = None
 ) -> Trust:
     """Suspend those who fail their audit, and refit the weights to training and sound outcomes.
 
     If the `log` has new outcomes, they must be plausible.
     """
-    assert crowd.trust.pool is not None
-    sample = np.random.default_rng(0).permutation(len(out_of_fold.labels))[:ROWS_WEIGHED]
-    trained_on = out_of_fold.final.opinions[..., sample]
-    labels, weights = out_of_fold.labels[sample], out_of_fold.weights[sample]
-    exposures = np.ones(len(sample)) if out_of_fold.exposures is None else out_of_fold.exposures[sample]
     is_judged = log and (log.added or log.corrected)
     if is_judged and not crowd.target.has_classes:
-        plausibility.require_within_reach(known, out_of_fold.given_labels)
-    trained = reweigh(crowd.trust.pool, trained_on, labels, weights)
-    suspended, sound = _audit(Auditor(trained, trained_on, labels, exposures), known)
+        plausibility.require_within_reach(known, baseline.extreme_labels)
+    suspended, sound = _audit(baseline.auditor, known)
     excluded = [place for place, reason in suspended.items() if reason]
     if log and is_judged:
-        training = plausibility.TrainedOn(trained_on, labels, exposures)
-        _require_plausible(crowd, trained, training, known, sound, excluded, log)
+        _require_plausible(crowd, baseline, known, sound, excluded, log)
 
+    trained_on, labels, exposures = baseline.rows
     opinions = np.concatenate([trained_on, sound.opinions], axis=-1)
-    weights = np.append(weights, weights.mean() * sound.exposures / exposures.mean())
+    weights = np.append(baseline.weights, baseline.weights.mean() * sound.exposures / exposures.mean())
     away = np.pad(sound.away, ((0, 0), (len(labels), 0)))
-    pool = reweigh(trained, opinions, labels := np.concatenate([labels, sound.labels]), weights, away)
+    pool = reweigh(baseline.pool, opinions, labels := np.concatenate([labels, sound.labels]), weights, away)
     if last_stage := crowd.trust.last_stage:
         last_stage = reweigh_last_stage(last_stage, pool, opinions, labels, weights)
     records = {}
@@ -96,14 +104,14 @@ def reweighed(
 
 def _require_plausible(
     crowd: Crowd,
-    trained: Pool,
-    training: plausibility.TrainedOn,
+    baseline: Baseline,
     known: LabelledOpinions,
     sound: LabelledOpinions,
     suspects: Sequence[int],
     log: OutcomeLog,
 ) -> None:
-    """Raise if the log's new outcomes must be held. The pool is fitted to the training rows alone."""
+    """Raise if the log's new outcomes must be held."""
+    trained, training = baseline.pool, baseline.rows
     latest = known.take(is_new := _are_among(known, [*log.added, *log.corrected]))
     names = [trained.agents[place] for place in suspects]
     plausibility.require_not_swapped(latest, trained.log_odds(latest.opinions), names, crowd)

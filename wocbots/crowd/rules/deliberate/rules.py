@@ -12,7 +12,7 @@ from wocbots.crowd.pooling.roster import last_stage_among, stretch_among, weight
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.pooling.weighing import fit_pool, with_pool
 from wocbots.crowd.rules import Change, Count, Recipe, Rules
-from wocbots.crowd.rules.deliberate.revision import ROWS_WEIGHED, labelled_opinions, reweighed
+from wocbots.crowd.rules.deliberate.revision import ROWS_WEIGHED, Baseline, labelled_opinions, reweighed
 from wocbots.crowd.rules.deliberate.second_thoughts import changes_in, heard_before
 from wocbots.crowd.rules.outcomes import OutcomeLog
 from wocbots.crowd.transcript import RoundContext, Transcript
@@ -78,7 +78,10 @@ class DeliberateRules(Rules):
         """Compute the trust afresh from training and the newest outcomes, so that no outcome counts twice."""
         reports = outcomes.newest(ROWS_WEIGHED)
         if reports and len((known := labelled_opinions(crowd, reports)).labels):
-            return reweighed(crowd, outcomes.training(), known, outcomes)
+            pool = (outcomes.first or crowd).trust.pool
+            assert pool is not None
+            baseline = pool.remembered("baseline", lambda: Baseline(pool, outcomes.training()))
+            return reweighed(crowd, baseline, known, outcomes)
         return crowd.trust
 
     def changes(self, crowd: Crowd, transcript: Transcript, line: Line) -> Iterator[list[Change]]:
