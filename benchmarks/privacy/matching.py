@@ -48,7 +48,6 @@ def matching(folder: Path) -> Iterator[Target | str]:
         yield _new_id(blind, client, ids)
     yield from profile()
     yield _busy_cores()
-    yield from _restart(folder)
 
 
 def _in_house_copy(blind: Cluster, folder: Path) -> Cluster:
@@ -77,7 +76,7 @@ def _new_id(cluster: Cluster, client, seen: pd.DataFrame) -> Target:
     return Target(what, round(new - old), at_most=1, form="d")
 
 
-def _restart(folder: Path) -> Iterator[Target | str]:
+def restart(folder: Path) -> Iterator[Target | str]:
     ids = with_ids(pd.DataFrame({"x": np.random.default_rng(0).normal(size=BIG_PARTY)}), 0)
     with parties(folder, ids, [["x"]]) as cluster:
         first = seconds(partial(wait_for_tags, cluster))

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from wocbots.calls.meetings import Appointment, Deliberation, Engagement, GuestCalls, MeetingCalls
 from wocbots.calls.rounds import Answer, Rows
 from wocbots.crowd.rules.paper.debate import TrustSnapshot
@@ -11,18 +9,15 @@ from wocbots.data.arrays import Floats
 from wocbots.errors import InputError
 from wocbots.rpc.messages.fields import from_message, pack, to_message, unpack
 from wocbots.rpc.nodes.rounds import pack_opinion, pack_rows, unpack_opinion, unpack_rows
-from wocbots.rpc.nodes.stub import Stub, reading_answer
+from wocbots.rpc.nodes.stub import StubCalls, reading_answer
 from wocbots.rpc.security.identity import Context, caller_of
 from wocbots.v1 import agent_pb2 as pb
 
 GUEST_METHODS = ("Invite", "ShowStance", "HearStance", "TradeTrust")
 
 
-class GrpcMeetings:
+class GrpcMeetings(StubCalls):
     """Makes the `MeetingCalls` and the `GuestCalls` through a stub."""
-
-    def __init__(self, stub: Stub) -> None:
-        self._stub = stub
 
     async def open_round(
         self, rows: Rows, engagements: Sequence[Engagement], standing: TrustSnapshot
@@ -39,7 +34,7 @@ class GrpcMeetings:
             pb.DeliberateRequest(round=round_id, agent=agent, patience=seconds)
         )
         with reading_answer():
-            return Deliberation(_unpack_flat(held.beliefs, "Its beliefs", "<f4"), held.declined, held.failed)
+            return Deliberation(unpack(held.beliefs, "Its beliefs"), held.declined, held.failed)
 
     async def invite(self, appointment: Appointment, caller_declines: bool) -> bool:
         request = pb.InviteRequest(
@@ -60,7 +55,7 @@ class GrpcMeetings:
 
     async def trade_trust(self, appointment: Appointment, change: Floats) -> Floats:
         request = pb.TradeTrustRequest(appointment=_pack_appointment(appointment), change=pack(change, "<f8"))
-        return _unpack_flat((await self._stub.TradeTrust(request)).change, "A change of trust")
+        return unpack((await self._stub.TradeTrust(request)).change, "A change of trust", dtype="<f8")
 
 
 class MeetingServicer:
@@ -101,7 +96,9 @@ class MeetingServicer:
 
     async def TradeTrust(self, request: pb.TradeTrustRequest, context: Context) -> pb.TradeTrustResponse:
         appointment = _unpack_appointment(request.appointment, context)
-        change = await self.guest.trade_trust(appointment, _unpack_flat(request.change, "A change of trust"))
+        change = await self.guest.trade_trust(
+            appointment, unpack(request.change, "A change of trust", dtype="<f8")
+        )
         return pb.TradeTrustResponse(change=pack(change, "<f8"))
 
 
@@ -118,8 +115,4 @@ def _pack_stance(belief: Floats, trust: Floats) -> pb.Stance:
 
 
 def _unpack_stance(stance: pb.Stance) -> tuple[Floats, Floats]:
-    return _unpack_flat(stance.belief, "A belief", "<f4"), _unpack_flat(stance.trust, "A trust score")
-
-
-def _unpack_flat(data: bytes, what: str, dtype: str = "<f8") -> Floats:
-    return unpack(data, what, len(data) // np.dtype(dtype).itemsize, dtype=dtype)
+    return unpack(stance.belief, "A belief"), unpack(stance.trust, "A trust score", dtype="<f8")
