@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,12 +25,29 @@ from wocbots.store.crowd.id_index import IdIndex
 from wocbots.store.crowd.questions import QuestionTable
 from wocbots.store.crowd.releases import Releases
 from wocbots.store.id_lists import as_json
-from wocbots.store.sql import ALL, Row, Sql, within_range
+from wocbots.store.sql import ALL, Sql, within_range
 from wocbots.store.steady_clock import stamp
 from wocbots.targets.target import Details
 
 PACKED_COLUMNS = "ids", "probability", "opinions", "unheld", "beliefs", "reasons", "times", "exposures"
-_COLUMNS = "first_decision, rows, id, held_at, caller, threshold, checksum, log_id, release, occasion"
+
+
+class RoundHead(NamedTuple):
+    """The columns of a stored round that are not packed."""
+
+    id: int
+    first_decision: int
+    rows: int
+    held_at: str
+    caller: str
+    threshold: float
+    checksum: int
+    log_id: str
+    release: int
+    occasion: int
+
+
+_HEAD = ", ".join(RoundHead._fields)
 
 
 @dataclass(frozen=True)
@@ -94,9 +111,7 @@ class StoredRound:
 
 
 NewRequest = tuple[Origin, Sequence[NewRound]]
-Recorded = tuple[
-    list[int], list[StoredRound]
-]  # each round's first number, or else what an earlier attempt left
+Recorded = tuple[list[int], list[StoredRound]]  # each round's first number, or an earlier attempt's rounds
 
 
 class Decisions(QuestionTable):
@@ -191,23 +206,22 @@ class Decisions(QuestionTable):
             )
         if not is_known:
             return []
-        query = f"""SELECT {_COLUMNS} FROM rounds
+        query = f"""SELECT {_HEAD} FROM rounds
             WHERE request = :request AND caller = :caller AND +question = :question ORDER BY +id"""
         found = self._sql.rows(query, request=origin.request, caller=origin.caller, question=self._question)
-        return [self._round(row) for row in found]
+        return [self._round(RoundHead(*row)) for row in found]
 
     def numbered(self, numbers: Iterable[int]) -> Iterator[StoredRound]:
         """Yield those of these decisions that are stored, newest round first."""
-        for row, wanted in rounds_with(self._sql, numbers):
-            stored = self._round(row)
+        for head, wanted in rounds_with(self._sql, numbers):
+            stored = self._round(head)
             if (held := np.isin(stored.decisions, wanted)).any():
                 yield stored.take(held)
 
     def latest_for(self, ids: Collection[str]) -> Iterator[StoredRound]:
         """Yield the latest verdict on each of these ids, newest round first. A row that got none is passed over."""
-        return self.numbered(
-            numbers[0] for numbers in self.index.decisions_on(ids, 1, with_verdict=True).values()
-        )
+        latest = self.index.decisions_on(ids, 1, with_verdict=True)
+        return self.numbered(number for (number,) in latest.values())
 
     def span(self, since: str = "", until: str = "9") -> range:
         """Return the span of the numbers given within a time. If the clock was set back, others lie in it too."""
@@ -226,44 +240,41 @@ class Decisions(QuestionTable):
                 (SELECT max(first_decision) FROM rounds WHERE question = :question AND first_decision <= :first), 0
             ) ORDER BY first_decision LIMIT :most"""
         rounds = self._sql.rows(query, question=self._question, first=first, most=most + 1)
-        return [each for start, rows in rounds for each in range(max(start, first), start + rows)[:most]][
-            :most
-        ]
+        spans = (range(max(start, first), start + rows) for start, rows in rounds)
+        return list(islice(chain.from_iterable(spans), most))
 
     def newest(
         self, rows: int, before: int = ALL, since: str = "", until: str = "9"
     ) -> Iterator[StoredRound]:
         """Yield the last `rows` decisions below a number and within a time, newest round first."""
         span = self.span(since, until)
-        query = f"""SELECT {_COLUMNS} FROM rounds
+        query = f"""SELECT {_HEAD} FROM rounds
             WHERE question = :question AND first_decision >= :start AND first_decision < :stop
             AND held_at || '' >= :since AND held_at || '' < :until
             ORDER BY first_decision DESC"""  # || keeps it off the index of times
         numbers = {"start": span.start, "stop": min(before, span.stop)}
         for row in self._sql.stream(query, question=self._question, since=since, until=until, **numbers):
-            stored = self._round(row)
+            stored = self._round(RoundHead(*row))
             if end := int(np.searchsorted(stored.decisions, before)):
                 yield stored.take(slice(max(end - rows, 0), end))
             if (rows := rows - end) <= 0:
                 return
 
-    def _round(self, row: Row) -> StoredRound:
-        """Return the round that has these `_COLUMNS`."""
-        first, rows, number, held_at, caller, threshold, checksum, log_id, release, context = row
-        ids, figures, *blobs, reasons, times, exposures = packed_rows(self._sql, number)
-        probability, *details = np.frombuffer(figures).reshape(rows, -1).T
+    def _round(self, head: RoundHead) -> StoredRound:
+        ids, figures, *blobs, reasons, times, exposures = packed_rows(self._sql, head.id)
+        probability, *details = np.frombuffer(figures).reshape(head.rows, -1).T
         stored = StoredRound(
-            number,
-            held_at,
-            Origin(caller, threshold, checksum=checksum),
-            log_id,
-            self._releases.get(release),
-            context,
-            first + np.arange(rows),
-            stored_ids(ids, rows),
+            head.id,
+            head.held_at,
+            Origin(head.caller, head.threshold, checksum=head.checksum),
+            head.log_id,
+            self._releases.get(head.release),
+            head.occasion,
+            head.first_decision + np.arange(head.rows),
+            stored_ids(ids, head.rows),
             probability,
-            unpacked(self._contexts.get(context), blobs, rows),
-            self._reasons(number, reasons, rows) if reasons else (),
+            unpacked(self._contexts.get(head.occasion), blobs, head.rows),
+            self._reasons(head.id, reasons, head.rows) if reasons else (),
             np.frombuffer(times, "<f8") if times else None,
             tuple(details),
             np.frombuffer(exposures, "<f8") if exposures else None,
@@ -317,17 +328,15 @@ def request_digest(caller: str, request: str) -> bytes:
     return sha256(json.dumps([caller, request]).encode()).digest()
 
 
-def rounds_with(sql: Sql, numbers: Iterable[int]) -> Iterator[tuple[Any, Ints]]:
-    """Yield each round's `_COLUMNS`, with those of the numbers that fall in it. The newest comes first."""
+def rounds_with(sql: Sql, numbers: Iterable[int]) -> Iterator[tuple[RoundHead, Ints]]:
+    """Yield each round with those of the numbers that fall in it. The newest comes first."""
     wanted = np.unique(np.array([within_range(each) for each in numbers], np.int64))
-    query = (
-        f"SELECT {_COLUMNS} FROM rounds WHERE first_decision <= :last ORDER BY first_decision DESC LIMIT 1"
-    )
+    query = f"SELECT {_HEAD} FROM rounds WHERE first_decision <= :last ORDER BY first_decision DESC LIMIT 1"
     while len(wanted) and (row := sql.row(query, last=int(wanted[-1]))):
-        first, rows = row[:2]
-        start, end = np.searchsorted(wanted, [first, first + rows])
+        head = RoundHead(*row)
+        start, end = np.searchsorted(wanted, [head.first_decision, head.first_decision + head.rows])
         if start < end:
-            yield row, wanted[start:end]
+            yield head, wanted[start:end]
         wanted = wanted[:start]
 
 

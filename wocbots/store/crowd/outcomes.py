@@ -170,10 +170,8 @@ class Outcomes(QuestionTable):
 
     @property
     def _weighed(self) -> int:
-        return (
-            self._sql.value("SELECT weighed FROM questions WHERE number = :number", number=self._question)
-            or 0
-        )
+        query = "SELECT weighed FROM questions WHERE number = :number"
+        return self._sql.value(query, number=self._question) or 0
 
     def _stamped(self, kind: int) -> dict[str, Any]:
         return {"stamp": self._weighed + kind, "question": self._question}
@@ -209,11 +207,5 @@ def _copied(outcomes: Iterable[tuple[StoredRound, int, Outcome]]) -> Iterator[tu
         sizes, decisions = [len(each) // len(rows) for each in blobs], stored.decisions[list(rows)].tolist()
         for place, row in enumerate(rows):
             own = (blob[place * size : (place + 1) * size] for blob, size in zip(blobs, sizes, strict=True))
-            yield (
-                stored.ids[row],
-                decisions[place],
-                stored.crowd.version,
-                stored.context_number,
-                *own,
-                *given[place],
-            )
+            decision = stored.ids[row], decisions[place], stored.crowd.version, stored.context_number
+            yield *decision, *own, *given[place]

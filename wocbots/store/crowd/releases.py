@@ -65,15 +65,13 @@ class Releases(QuestionTable):
 
     def newest_like(self, crowd: Crowd) -> Crowd:
         """Return the newest release of these same agents, which has seen the most outcomes."""
-        return self.get(
-            self._sql.value("SELECT max(version) FROM trusts WHERE crowd = :row", row=self._row_of(crowd))
-        )
+        query = "SELECT max(version) FROM trusts WHERE crowd = :row"
+        return self.get(self._sql.value(query, row=self._row_of(crowd)))
 
     def first_like(self, crowd: Crowd) -> Crowd:
         """Return the first release of these same agents, which no outcome has reweighted."""
-        return self.get(
-            self._sql.value("SELECT min(version) FROM trusts WHERE crowd = :row", row=self._row_of(crowd))
-        )
+        query = "SELECT min(version) FROM trusts WHERE crowd = :row"
+        return self.get(self._sql.value(query, row=self._row_of(crowd)))
 
     def firsts(self) -> dict[int, int]:
         """Return, for every release of any question, the number of the first release of the same agents."""
@@ -139,24 +137,19 @@ class Releases(QuestionTable):
 
     def current(self) -> tuple[Release | None, list[int]]:
         """Return the live release, and the numbers of those that wait to be promoted."""
-        live = self.live()
-        return self.numbered([live.version])[0] if live else None, self.waiting()
+        live = self._live_number()
+        return self.numbered([live])[0] if live else None, self.waiting()
 
     def numbered(self, numbers: Iterable[int]) -> list[Release]:
         return [each for number in numbers for each in self.listed(number - 1, 1) if each.release == number]
 
     def main_numbers(self) -> list[int]:
-        """Return the numbers that matter most: the live release, those that wait, and the main changes."""
-        live = self.live()
-        return sorted({*self.main_changes(), *self.waiting(), *([live.version] if live else [])})
-
-    def main_changes(self) -> list[int]:
-        """Return the releases that changed the agents, and those that were gone back to."""
+        """Return the releases that changed the agents or were gone back to, those that wait, and the live one."""
         query = """SELECT version FROM crowds CROSS JOIN trusts
             WHERE version = (SELECT min(version) FROM trusts WHERE crowd = crowds.id) AND question = :question
-            UNION SELECT release FROM promotions WHERE question = :question GROUP BY release HAVING count(*) > 1
-            ORDER BY 1"""
-        return self._sql.column(query, question=self._question)
+            UNION SELECT release FROM promotions WHERE question = :question GROUP BY release HAVING count(*) > 1"""
+        changes, live = self._sql.column(query, question=self._question), self._live_number()
+        return sorted({*changes, *self.waiting(), *([live] if live else [])})
 
     def parties_of(self, numbers: Collection[int], trainings: Collection[str]) -> set[str]:
         """Return the parties of these releases, and of all that came from these trainings, in any question."""

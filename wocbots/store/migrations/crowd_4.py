@@ -71,9 +71,7 @@ def _unname_arrays_columns(connection: Connection) -> None:
 
 def _make_ids_canonical(connection: Connection) -> None:
     """Respell ids, since one that was stored as 1001.0 could otherwise be neither found nor forgotten."""
-    from wocbots.data.ids.canonical import (
-        read_id,  # which loads pandas, as a node that only serves otherwise doesn't
-    )
+    from wocbots.data.ids.canonical import read_id  # which loads pandas, as a node that only serves doesn't
 
     def all_canonical(stored: str) -> str:
         ids = json.loads(stored)

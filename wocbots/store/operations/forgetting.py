@@ -20,9 +20,8 @@ from wocbots.store.location import Location, database_at
 def parties_asked(file: CrowdFile, ids: Collection[str]) -> set[str]:
     """Return the parties that may know of the ids. All live ones may, since a what-if leaves no record."""
     decisions = [number for each in file.decisions.index.of_all_questions(ids).values() for number in each]
-    rounds = [row[2] for row, _ in rounds_with(file.sql, decisions)]
-    releases = file.sql.column("SELECT DISTINCT release FROM rounds WHERE id IN :rounds", rounds=rounds)
-    releases += [each.version for each in file.releases.all_live()]
+    releases = {head.release for head, _ in rounds_with(file.sql, decisions)}
+    releases |= {each.version for each in file.releases.all_live()}
     holders = file.sql.column("SELECT DISTINCT holder FROM looked_up WHERE id IN :ids", ids=ids)
     looked_up_at = {each.partition("/")[0] for each in holders}
     return file.releases.parties_of(releases, file.training_rows.having(ids)) | looked_up_at

@@ -90,18 +90,11 @@ class HistoryTables:
             self._insert("reasons", ((verdict, *each) for each in given))
 
     def _add_agents(self, stored: StoredRound) -> None:
-        self._connection.executemany(
-            "INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?)",
-            (
-                (
-                    agent.name,
-                    agent.version,
-                    agent.party or None,
-                    json.dumps(agent.columns, ensure_ascii=False),
-                )
-                for agent in stored.crowd.agents
-            ),
+        rows = (
+            (agent.name, agent.version, agent.party or None, json.dumps(agent.columns, ensure_ascii=False))
+            for agent in stored.crowd.agents
         )
+        self._connection.executemany("INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?)", rows)
 
     def _add_story(self, verdict: int, story: Explanation) -> None:
         ranked = sorted(story.probabilities.items(), key=lambda each: -each[1])

@@ -25,9 +25,7 @@ FEWEST_ROWS_SHARED = 10
 def replay(file: CrowdFile, number: int) -> Explanation:
     for stored in file.decisions.numbered([number]):
         (row_id,), origin = stored.ids, stored.origin
-        others = sum(
-            map(len, file.about(stored.crowd.question).decisions.index.decisions_on([row_id]).values())
-        ) - bool(row_id)
+        on_its_id = file.about(stored.crowd.question).decisions.index.decisions_on([row_id])
         story = explain(stored.crowd, stored.transcript, 0, row_id, origin.threshold, table=stored.table)
         figure, *details = (float(each[0]) for each in (stored.probability, *stored.details))
         return replace(
@@ -37,7 +35,7 @@ def replay(file: CrowdFile, number: int) -> Explanation:
             decided_at=stored.held_at,
             as_of=stored.as_of(0),
             caller=origin.caller,
-            other_decisions=others,
+            other_decisions=len(on_its_id.get(row_id, ())) - bool(row_id),
             reasons=reasons_of(stored.reasons, 0),
             outcome=stored.crowd.labels.spelled(file.outcomes.labels_of([number]).get(number)),
         )

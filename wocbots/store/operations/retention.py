@@ -57,20 +57,16 @@ class Retention:
             f"and {outcomes:,} of {counted(file.outcomes.count_of_all_questions(), 'outcome')}"
         )
 
-    def due_decisions(self, file: CrowdFile, cutoff: str) -> list[int]:
-        """Return the next few decisions to delete."""
-        surplus = file.erasure.oldest(min(self._surplus(file), ERASED_AT_ONCE))
-        return [number for number, _ in surplus] or file.erasure.made_before(cutoff, ERASED_AT_ONCE)
-
-    def due_look_ups(self, file: CrowdFile, cutoff: str) -> list[tuple[str, str]]:
-        """Return the next few due tags. A tag names its id, so it is kept no longer than a decision of its time."""
+    def next_due(self, file: CrowdFile, cutoff: str) -> Due:
+        """Return the next few records. A tag names its id, so it is kept no longer than a decision of its time."""
+        surplus = [number for number, _ in file.erasure.oldest(min(self._surplus(file), ERASED_AT_ONCE))]
         is_full = self.newest and file.decisions.count_of_all_questions() >= self.newest
         oldest_kept = file.erasure.oldest(1)[0][1] if is_full else ""
-        return file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE)
-
-    def next_due(self, file: CrowdFile, cutoff: str) -> Due:
-        outcomes = file.outcomes.due(cutoff, self.newest, ERASED_AT_ONCE)
-        return Due(self.due_decisions(file, cutoff), outcomes, self.due_look_ups(file, cutoff))
+        return Due(
+            decisions=surplus or file.erasure.made_before(cutoff, ERASED_AT_ONCE),
+            outcomes=file.outcomes.due(cutoff, self.newest, ERASED_AT_ONCE),
+            tags=file.looked_up.older_than(max(cutoff, oldest_kept), ERASED_AT_ONCE),
+        )
 
     def _surplus(self, file: CrowdFile) -> int:
         return max(file.decisions.count_of_all_questions() - (self.newest or ALL), 0)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from wocbots.data.arrays import Ints
 from wocbots.store.crowd.decision_columns import DecisionColumns
 from wocbots.store.crowd.decisions import (
     PACKED_COLUMNS,
+    RoundHead,
     count_stored,
     packed_rows,
     request_digest,
@@ -44,8 +44,8 @@ class Erasure(Table):
         """Split decisions into parts that are quick to erase: some small rounds, or one big one."""
         part: list[int] = []
         rows = 0
-        for row, wanted in rounds_with(self._sql, numbers):
-            part, rows = part + wanted.tolist(), rows + row[1]
+        for head, wanted in rounds_with(self._sql, numbers):
+            part, rows = part + wanted.tolist(), rows + head.rows
             if rows >= ERASED_AT_ONCE:
                 yield part
                 part, rows = [], 0
@@ -55,13 +55,13 @@ class Erasure(Table):
     def erase(self, numbers: Iterable[int]) -> int:
         """Erase decisions, and return how many of them were stored. No number is given again."""
         rounds = list(rounds_with(self._sql, numbers))
-        self._columns.erase({row[0]: wanted for row, wanted in rounds})
-        return sum(self._erase_rows(row, wanted) for row, wanted in rounds)
+        self._columns.erase({head.first_decision: wanted for head, wanted in rounds})
+        return sum(self._erase_rows(head, wanted) for head, wanted in rounds)
 
     def retire_requests(self, numbers: Iterable[int]) -> set[str]:
         """Drop the ids and checksums of the requests behind these decisions, and refuse retries. Returns the ids."""
         query = "SELECT DISTINCT caller, request FROM rounds WHERE id IN :rounds AND request IS NOT NULL"
-        asked = self._sql.rows(query, rounds=[row[2] for row, _ in rounds_with(self._sql, numbers)])
+        asked = self._sql.rows(query, rounds=[head.id for head, _ in rounds_with(self._sql, numbers)])
         clear = "UPDATE rounds SET request = NULL, checksum = 0 WHERE caller = :caller AND request = :request"
         self._sql.run_each(clear, ({"caller": caller, "request": request} for caller, request in asked))
         digests = ([request_digest(*each)] for each in asked)
@@ -78,8 +78,8 @@ class Erasure(Table):
         )
         return list(islice(found, most))
 
-    def _erase_rows(self, columns: Sequence[Any], decisions: Ints) -> int:
-        first, rows, number = columns[:3]
+    def _erase_rows(self, head: RoundHead, decisions: Ints) -> int:
+        number, first, rows = head.id, head.first_decision, head.rows
         text, *blobs = packed_rows(self._sql, number)
         ids = stored_ids(text, rows)
         places = [place for place in (decisions - first).tolist() if ids[place] is not None]
