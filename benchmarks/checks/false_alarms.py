@@ -23,7 +23,6 @@ from wocbots.games.analysis import models
 from wocbots.games.analysis.comparison import BY, TREATMENT, compare_teams, fit_model
 from wocbots.games.analysis.measures import round_measures, seat_measures
 from wocbots.games.analysis.teams import team_results
-from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import NO_BOT
 from wocbots.games.simulation import Design, simulate_study
 
@@ -32,7 +31,7 @@ CUSTOMERS = 150
 
 
 def treatment_terms(seed: int) -> pd.DataFrame:
-    records = simulate_study(Design(treatments=(NO_BOT,)), fit_vae, seed).records
+    records = simulate_study(Design(treatments=(NO_BOT,)), seed).records
     records.loc[pd.factorize(records["team"])[0] % 2 == 1, "treatment"] = "sham"
     seats, rounds = seat_measures(records), round_measures(records)
     families = {

@@ -2,13 +2,12 @@ import pandas as pd
 import pytest
 
 from wocbots.errors import InputError
-from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.simulation import Design, simulate_study
 
 
 def study(seed=0, **options):
     defaults = {"teams": 1, "treatments": ("random",), "training_rounds": 6, "interaction_rounds": 4}
-    return simulate_study(Design(**defaults | options), fit_vae, seed)
+    return simulate_study(Design(**defaults | options), seed)
 
 
 def test_treatments_are_dealt_in_balance():

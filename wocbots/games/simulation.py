@@ -1,6 +1,6 @@
 """Whole games among simulated players, with no clock and no network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
@@ -12,7 +12,8 @@ from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import InputError, did_you_mean
 from wocbots.games.bots.simulated import NOISE, SimulatedPlayer, draw_player
 from wocbots.games.bots.strategies import GAMMA, STRATEGIES, Bot, train_bot
-from wocbots.games.bots.vae import CollapsedError, Vae
+from wocbots.games.bots.vae import CollapsedError
+from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import NO_BOT, Phase, SeatRecord, records_frame
 from wocbots.games.world import (
     GROUP_SIZES,
@@ -81,14 +82,14 @@ def draw_team(design: Design, rng: np.random.Generator) -> SimulatedTeam:
     return SimulatedTeam(world, players, _with_gaps(np.column_stack(firsts), design.missing, rng))
 
 
-def simulate_study(design: Design, fit: Callable[[Floats, int], Vae], seed: int = 0) -> SimulatedStudy:
-    """Play a study. `fit` is `vae_training.fit_vae`. A team's game does not depend on how many teams follow it."""
+def simulate_study(design: Design, seed: int = 0) -> SimulatedStudy:
+    """Play a study. A team's game does not depend on how many teams follow it."""
     frames, collapsed = [], {}
     for number, treatment in enumerate(_assign(design, np.random.default_rng(seed))):
         rng = np.random.default_rng([seed, number + 1])
         name, team = f"team-{number + 1:02}", draw_team(design, rng)
         try:
-            bots = _train_bots(treatment, team, design, fit)
+            bots = _train_bots(treatment, team, design)
         except CollapsedError as error:
             bots, treatment, collapsed[name] = [], NO_BOT, str(error)
         day = FIRST_DAY + timedelta(number // TEAMS_A_DAY)
@@ -103,13 +104,11 @@ def _assign(design: Design, rng: np.random.Generator) -> list[str]:
     return [str(treatment) for treatment in np.concatenate(blocks)[: design.teams]]
 
 
-def _train_bots(
-    treatment: str, team: SimulatedTeam, design: Design, fit: Callable[[Floats, int], Vae]
-) -> list[Bot]:
+def _train_bots(treatment: str, team: SimulatedTeam, design: Design) -> list[Bot]:
     if treatment not in STRATEGIES:
         return []
-    training, sources = team.firsts[: design.training_rounds], len(design.group_sizes)
-    return [train_bot(treatment, training, lambda rounds: fit(rounds, sources), design.gamma)] * design.bots
+    fit = partial(fit_vae, sources=len(design.group_sizes))
+    return [train_bot(treatment, team.firsts[: design.training_rounds], fit, design.gamma)] * design.bots
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,6 @@ def simulate(
       wocbots game simulate --teams 30 --treatments vae,random --out study.csv
     """
     from wocbots.data.writing import write_csv
-    from wocbots.games.bots.vae_training import fit_vae
     from wocbots.games.simulation import Design, simulate_study
 
     design = Design(
@@ -55,7 +54,7 @@ def simulate(
         missing=missing,
         bounded=bounded,
     )
-    study = simulate_study(design, fit_vae, seed)
+    study = simulate_study(design, seed)
     for team, reason in study.collapsed.items():
         echo(f"{team} played without a bot. {reason}", err=True)
     write_csv([study.records.round(4).astype({"outcome": int})], out)

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 from wocbots.data.read.reading import read_table
 from wocbots.errors import InputError
-from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.parsing import parse_records
 from wocbots.games.records import COLUMNS
 from wocbots.games.simulation import Design, simulate_study
@@ -50,7 +49,7 @@ def test_simulated_table_reads_back_and_becomes_a_report(tmp_path):
     design = Design(teams=2, training_rounds=12, interaction_rounds=3, missing=0.1)
     assert table.read_text().splitlines()[0] == ",".join(COLUMNS)
     pd.testing.assert_frame_equal(
-        parse_records(read_table(table)), simulate_study(design, fit_vae).records, atol=1e-4
+        parse_records(read_table(table)), simulate_study(design).records, atol=1e-4
     )
     run(report, table, "--out", page, "--team", "team-02")
     assert re.search("</h1>\\s*<h2[^>]*>One team: team-02", page.read_text(encoding="utf-8"))

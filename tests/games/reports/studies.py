@@ -6,7 +6,6 @@ from html import unescape
 import numpy as np
 import pandas as pd
 
-from wocbots.games.bots.vae_training import fit_vae
 from wocbots.games.records import SeatRecord, records_frame
 from wocbots.games.simulation import Design, simulate_study
 
@@ -14,7 +13,7 @@ QUESTIONS = {"Will it ship?": 1, "Will they renew?": 0, "Will tickets fall?": No
 
 
 def simulated(**options):
-    return simulate_study(Design(**options), fit_vae).records
+    return simulate_study(Design(**options)).records
 
 
 def own_questions(treatments):
