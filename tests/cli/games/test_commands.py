@@ -48,9 +48,7 @@ def test_simulated_table_reads_back_and_becomes_a_report(tmp_path):
     )
     design = Design(teams=2, training_rounds=12, interaction_rounds=3, missing=0.1)
     assert table.read_text().splitlines()[0] == ",".join(COLUMNS)
-    pd.testing.assert_frame_equal(
-        parse_records(read_table(table)), simulate_study(design).records, atol=1e-4
-    )
+    pd.testing.assert_frame_equal(parse_records(read_table(table)), simulate_study(design).records, atol=1e-4)
     run(report, table, "--out", page, "--team", "team-02")
     assert re.search("</h1>\\s*<h2[^>]*>One team: team-02", page.read_text(encoding="utf-8"))
 
@@ -141,6 +139,19 @@ def test_panel_prints_names_as_they_are(saved):
     assert "[/b]" in text
     assert "0.141 for the plain mean" in text
     assert text.split("q6")[1].split()[:2] == ["2", "0.66"]
+
+
+@pytest.mark.parametrize("width", [20, 100])
+def test_a_name_in_a_panel_cannot_control_the_terminal(saved, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    rows = [
+        f"q{number}\x1b[2J,{name},{20 + 3 * number}%,{'' if number == 19 else number % 2}"
+        for number in range(20)
+        for name in ("Ann\x1b[31m", "Bo")
+    ]
+    text = " ".join(run(panel, saved(HISTORY + "\n".join(rows))).stdout.split())
+    assert "Ann [31m, Bo" in text and "q19 [2J" in text
+    assert "\x1b" not in text
 
 
 @pytest.mark.parametrize(
