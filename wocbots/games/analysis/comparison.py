@@ -9,7 +9,7 @@ from statsmodels.stats.weightstats import CompareMeans
 
 from wocbots.data.arrays import Bools, Floats
 from wocbots.errors import StateError
-from wocbots.games.analysis.mixed import Estimates, Sample, fit_linear, fit_logistic
+from wocbots.games.analysis.mixed import Sample, fit_linear, fit_logistic
 from wocbots.games.records import NO_BOT
 
 FEWEST_TEAMS = 2
@@ -116,7 +116,7 @@ def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
     _require_spread(rows[model.outcome].std())
     wanted = _design(model, rows, control)
     design = _independent_columns(wanted)
-    degrees = _degrees_of_freedom(design, rows["team"])
+    degrees, robust_degrees = _degrees_of_freedom(design, rows["team"])
     outcome = rows[model.outcome].to_numpy()
     teams, dates = (pd.factorize(rows[key])[0] for key in ("team", "date"))
     sample = Sample(outcome if model.logistic else stats.zscore(outcome), design.to_numpy(), teams, dates)
@@ -124,7 +124,9 @@ def fit_model(model: Regression, measures: pd.DataFrame, control: str) -> Fit:
         estimates = fit_logistic(sample) if model.logistic else fit_linear(sample)
     except np.linalg.LinAlgError as error:
         raise UnfittableError("The data vary too little to estimate this model.") from error
-    terms = _tested(estimates, *degrees).set_axis(design.columns)
+    terms = pd.DataFrame({"estimate": estimates.values, "standard_error": estimates.errors}, design.columns)
+    terms["p"] = 2 * stats.t.sf(np.abs(estimates.values) / estimates.errors, degrees)
+    terms["robust_p"] = 2 * stats.t.sf(np.abs(estimates.values) / estimates.robust_errors, robust_degrees)
     terms.loc[_rest_on_one_team(sample), ["standard_error", "p", "robust_p"]] = np.nan
     return Fit(
         terms=terms,
@@ -181,8 +183,8 @@ def _rest_on_one_team(sample: Sample) -> Bools:
     return np.asarray((np.abs(undetermined) > 1e-6).any(axis=1))
 
 
-def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[Floats, Floats]:
-    """Return each term's degrees of freedom, under the model and under the jackknife.
+def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[Floats, int]:
+    """Return each term's degrees of freedom under the model, and those of every term under the jackknife.
 
     A term that is constant in every team has only as many observations as there are teams.
     """
@@ -191,12 +193,4 @@ def _degrees_of_freedom(design: pd.DataFrame, teams: "pd.Series[str]") -> tuple[
     among, within = count - between.sum(), len(design) - count - (~between).sum()
     if min(among, within) < 1:
         raise UnfittableError(f"{count} teams and {len(design)} rows are too few for {len(between)} terms.")
-    return np.where(between, among, within), np.full(len(between), among)
-
-
-def _tested(estimates: Estimates, degrees: Floats, robust_degrees: Floats) -> pd.DataFrame:
-    sizes = np.abs(estimates.values)
-    return pd.DataFrame({"estimate": estimates.values, "standard_error": estimates.errors}).assign(
-        p=2 * stats.t.sf(sizes / estimates.errors, degrees),
-        robust_p=2 * stats.t.sf(sizes / estimates.robust_errors, robust_degrees),
-    )
+    return np.where(between, among, within), among

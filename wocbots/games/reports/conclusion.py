@@ -10,7 +10,6 @@ from wocbots.games.brier import written_score
 from wocbots.games.records import NO_BOT
 from wocbots.games.reports.findings import Effect, Findings
 from wocbots.reports.page import number, signed
-from wocbots.reports.short_names import short_names
 
 GAIN_DIGITS = 4
 
@@ -44,14 +43,9 @@ def on_revising(teams: pd.DataFrame) -> Answer:
     )
 
 
-def treatment_names(findings: Findings) -> dict[str, str]:
-    """Return each treatment's name, short enough for a heading or an axis."""
-    return short_names(findings.teams["treatment"], 24)
-
-
 def _on_effect(effect: Effect, findings: Findings) -> Answer:
-    pair, names, teams = (effect.treatment, effect.reference), treatment_names(findings), findings.compared
-    bot, other = (_described(names[each]) for each in pair)
+    pair, teams = (effect.treatment, effect.reference), findings.compared
+    bot, other = (_described(findings.names[each]) for each in pair)
     gains, other_gains = (teams.loc[teams["treatment"] == each, "gain"].dropna() for each in pair)
     if isinstance(effect.test, str):
         counts = f"It has {counted(len(gains), 'team')} against {len(other_gains)}"
@@ -60,13 +54,9 @@ def _on_effect(effect: Effect, findings: Findings) -> Answer:
             f"{counts}. A test needs at least two of each, whose scores vary.",
         )
     difference, margin = effect.test.difference, effect.test.margin
-    did = (
-        "made no clear difference"
-        if abs(difference) <= margin
-        else "helped"
-        if difference > 0
-        else "did harm"
-    )
+    did = "helped" if difference > 0 else "did harm"
+    if abs(difference) <= margin:
+        did = "made no clear difference"
     gain, other_gain = (number(each.mean(), GAIN_DIGITS) for each in (gains, other_gains))
     return Answer(
         f"{bot[0].upper()}{bot[1:]} {did}, compared with {other}.",

@@ -25,6 +25,7 @@ from wocbots.games.analysis.scores import missed_answers, seat_scores
 from wocbots.games.analysis.teams import as_assigned, team_forecasts, team_results
 from wocbots.games.records import NO_BOT
 from wocbots.games.reports.warnings import study_warnings, team_warnings
+from wocbots.reports.short_names import short_names
 
 POLARISATION = {
     "first_sd": "First spread",
@@ -99,6 +100,19 @@ class Findings:
     @property
     def compared(self) -> pd.DataFrame:
         return self.teams[self.teams["left_out"].isna()]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Return each treatment's name, short enough for a heading or an axis."""
+        return short_names(self.teams["treatment"], 24)
+
+    @property
+    def has_bots(self) -> bool:
+        return set(self.names) != {NO_BOT}
+
+    @property
+    def has_indicators(self) -> bool:
+        return bool(self.records["indicator"].notna().any())
 
     @cached_property
     def questions(self) -> pd.DataFrame:

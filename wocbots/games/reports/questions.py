@@ -1,6 +1,5 @@
 """A study's own questions, with what its teams forecast, as tables. Each takes rows of `team_forecasts`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,15 +9,8 @@ from wocbots.reports.page import MISSING, Table
 OUTCOMES = {1: "yes", 0: "no"}
 
 
-@dataclass(frozen=True)
-class QuestionView:
-    title: str
-    summary: str
-    teams: Table
-
-
-def view_questions(forecasts: pd.DataFrame) -> list[QuestionView]:
-    """Return each question with the forecasts of all its teams."""
+def view_questions(forecasts: pd.DataFrame) -> list[tuple[str, str, Table]]:
+    """Return each question's title and summary, with a table of all its teams' forecasts."""
     if forecasts["treatment"].nunique() > 1:
         forecasts = forecasts.assign(team=forecasts["team"] + " (" + forecasts["treatment"] + ")")
     by_question = _training_last(forecasts).groupby(["round", "question"], sort=False)
@@ -31,14 +23,14 @@ def questions_table(forecasts: pd.DataFrame) -> Table:
     return Table(("Question", "First", "Final", "Outcome"), rows)
 
 
-def _view_question(forecasts: pd.DataFrame) -> QuestionView:
+def _view_question(forecasts: pd.DataFrame) -> tuple[str, str, Table]:
     asked = forecasts.sort_values("outcome").iloc[0]  # a team that did not finish the round has no outcome
     first, final = _figures(forecasts[["first", "final"]].median())
     medians = {"first": first, "final": final}
     known = ", ".join(f"{stage} {median}" for stage, median in medians.items() if median != MISSING)
     summary = f"Outcome: {_outcome(asked)}." + (f" Median of the teams: {known}." if known else "")
     rows = [[row["team"], str(row["answers"]), *_figures(row)] for _, row in forecasts.iterrows()]
-    return QuestionView(_title(asked), summary, Table(("Team", "Answers", "First", "Final"), rows))
+    return _title(asked), summary, Table(("Team", "Answers", "First", "Final"), rows)
 
 
 def _training_last(forecasts: pd.DataFrame) -> pd.DataFrame:

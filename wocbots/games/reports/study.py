@@ -1,16 +1,13 @@
 """A study's report, as one self-contained page."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 
 from wocbots.games.bots.strategies import GAMMA
 from wocbots.games.brier import written_score
-from wocbots.games.records import NO_BOT
+from wocbots.games.reports import measures
 from wocbots.games.reports.charts import teams_by_treatment
-from wocbots.games.reports.conclusion import GAIN_DIGITS, conclusion, treatment_names
+from wocbots.games.reports.conclusion import GAIN_DIGITS, conclusion
 from wocbots.games.reports.findings import Findings
-from wocbots.games.reports.measures import view_measures
 from wocbots.games.reports.questions import view_questions
 from wocbots.games.reports.team import view_team
 from wocbots.reports.page import Table, number, render_page
@@ -24,29 +21,24 @@ def game_report(findings: Findings, *, team: str | None = None, gamma: float = G
     teams = findings.teams
     if teams.empty or (team is not None and team not in teams.index):
         return render_page("game_empty.html", "Game report", __package__, team=team)
-    names = treatment_names(findings)
-    has_bots = set(names) != {NO_BOT}
     headlines = {name.capitalize(): f"{count:,}" for name, count in findings.counts.items()}
-    scored = findings.compared.dropna(subset="gain").replace({"treatment": names})
+    scored = findings.compared.dropna(subset="gain").replace({"treatment": findings.names})
     return render_page(
         "game_report.html",
         "Game report",
         __package__,
+        findings=findings,
         conclusion=conclusion(findings),
-        warnings=findings.warnings,
         headlines=headlines | {"Answers missed": f"{findings.share_missed:.0%}"},
-        questions=view_questions(findings.questions.replace({"treatment": names})),
+        questions=view_questions(findings.questions.replace({"treatment": findings.names})),
         gains=_gains_table(scored),
         gains_chart=teams_by_treatment(scored, "gain", "Gain", zero_line=True) if len(scored) > 1 else None,
-        teams=_teams_table(teams, names),
+        teams=_teams_table(findings),
         team_warnings=[warning for warnings in teams["warnings"] for warning in warnings],
         team=view_team(findings, team or _first_team(findings), gamma),
         opens_on_team=team is not None or len(teams) == 1,
-        has_bots=has_bots,
-        has_indicators=findings.records["indicator"].notna().any(),
         gamma=gamma,
-        control=names.get(findings.control or ""),
-        measures=findings.comparison and view_measures(findings.comparison, names, has_bots),
+        measures=measures,
     )
 
 
@@ -64,10 +56,10 @@ def _gains_table(teams: pd.DataFrame) -> Table:
     return Table(("Treatment", "Teams", "First", "Final", "Gain"), rows)
 
 
-def _teams_table(teams: pd.DataFrame, names: Mapping[str, str]) -> Table:
+def _teams_table(findings: Findings) -> Table:
     rows = []
-    for name, team in teams.iterrows():
-        state = names[team["treatment"]] + (", left out" if pd.notna(team["left_out"]) else "")
+    for name, team in findings.teams.iterrows():
+        state = findings.names[team["treatment"]] + (", left out" if pd.notna(team["left_out"]) else "")
         rows.append([f"{name} ({state})", str(team["rounds"]), *_scores(team)])
     return Table(("Team", "Rounds", "First", "Final", "Gain"), rows)
 

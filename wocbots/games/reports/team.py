@@ -1,6 +1,5 @@
 """The part of a game report that looks closely at one team."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from wocbots.games.bots.strategies import USE_A_VAE, VaeBot
 from wocbots.games.bots.vae import UNPLACED, CollapsedError, Vae
 from wocbots.games.brier import written_score
 from wocbots.games.reports.charts import forecasts_by_round, weight_correlations, weight_map
-from wocbots.games.reports.conclusion import Answer, on_revising, treatment_names
+from wocbots.games.reports.conclusion import on_revising
 from wocbots.games.reports.findings import Findings
 from wocbots.games.reports.questions import questions_table
 from wocbots.games.world import INDICATORS
@@ -21,44 +20,23 @@ from wocbots.reports.short_names import short_names
 LONGEST_AXIS_NAME = 16  # a seat whose indicator has a longer name is labelled by its number alone
 
 
-@dataclass(frozen=True)
-class Sources:
-    """What the VAE made of the team."""
-
-    finding: str
-    correlations: Markup
-    positions: Markup
-
-
-@dataclass(frozen=True)
-class TeamView:
-    name: str
-    treatment: str
-    answer: Answer | None  # None until one of its interaction rounds has an outcome
-    warnings: list[str]
-    questions: Table
-    scores: Table
-    rounds: Markup | None
-    sources: Sources | str | None  # or why the VAE found none, or None if the game has no use for one
-
-
-def view_team(findings: Findings, name: str, gamma: float) -> TeamView:
-    """Return the forecasts, scores and charts of one team."""
+def view_team(findings: Findings, name: str, gamma: float) -> dict[str, object]:
+    """Return the forecasts, scores and charts of one team, for game_team.html."""
     tables = findings.records, findings.scores, findings.questions
     records, seats, questions = (rows[rows["team"] == name] for rows in tables)
     results = findings.teams.loc[[name]]
     interaction = records[records["phase"] == "interaction"]
     scores = [[_who(seat), *_written_scores(seat)] for _, seat in seats.iterrows()]
-    return TeamView(
-        name=short_names(findings.teams.index, 24)[name],
-        treatment=treatment_names(findings)[results["treatment"].item()],
-        answer=on_revising(results) if results["gain"].notna().item() else None,
-        warnings=results["warnings"].item(),
-        questions=questions_table(questions),
-        scores=Table(("Seat", "Training", "First", "Final", "Missed"), scores),
-        rounds=forecasts_by_round(interaction) if interaction["first"].notna().any() else None,
-        sources=_sources(records, gamma),
-    )
+    return {
+        "name": short_names(findings.teams.index, 24)[name],
+        "treatment": findings.names[results["treatment"].item()],
+        "answer": on_revising(results) if results["gain"].notna().item() else None,
+        "warnings": results["warnings"].item(),
+        "questions": questions_table(questions),
+        "scores": Table(("Seat", "Training", "First", "Final", "Missed"), scores),
+        "rounds": forecasts_by_round(interaction) if interaction["first"].notna().any() else None,
+        "sources": _sources(records, gamma),
+    }
 
 
 def _who(seat: "pd.Series[Any]") -> str:
@@ -72,11 +50,11 @@ def _written_scores(seat: "pd.Series[Any]") -> list[str]:
     return [*(written_score(seat[name]) for name in ("training", "first", "final")), str(seat["missed"])]
 
 
-def _sources(records: pd.DataFrame, gamma: float) -> Sources | str | None:
+def _sources(records: pd.DataFrame, gamma: float) -> tuple[str, Markup, Markup] | str | None:
+    """Return what the VAE finds, with its two charts, or else why it finds nothing. None if the game needs no VAE."""
     training = training_forecasts(records)
-    if training.empty or not (
-        records["indicator"].notna().any() or records["treatment"].iloc[0] in USE_A_VAE
-    ):
+    has_sources = records["indicator"].notna().any() or records["treatment"].iloc[0] in USE_A_VAE
+    if training.empty or not has_sources:
         return None
     from wocbots.games.bots.vae_training import fit_vae  # torch takes seconds to load
 
@@ -89,7 +67,7 @@ def _sources(records: pd.DataFrame, gamma: float) -> Sources | str | None:
     named = indicators.where(indicators.str.len() <= LONGEST_AXIS_NAME, "")
     labels = [f"{indicator} {seat}".strip() for seat, indicator in named.items()]
     positions = weight_map(VaeBot(vae, gamma), indicators.index.to_list())
-    return Sources(_finding(vae, indicators, len(training)), weight_correlations(vae, labels), positions)
+    return _finding(vae, indicators, len(training)), weight_correlations(vae, labels), positions
 
 
 def _finding(vae: Vae, indicators: "pd.Series[str]", rounds: int) -> str:
