@@ -24,15 +24,6 @@ class TrustSnapshot:
     confidence_weights: ConfidenceWeights
     advice: Mapping[str, Advice] = field(default_factory=dict)  # that this agent has had from each other
 
-    def stance(self, name: str, belief: Floats, trust: Floats) -> Stance:
-        record = self.records[name]
-        confidence = equations.confidence(record, self.confidence_weights)
-        return Stance(belief, trust, confidence, record.prior_performance)
-
-    def trust_change(self, speaker: str, belief: Floats, heard: Floats) -> Floats:
-        advice, performance = self.advice.get(speaker, Advice()), self.records[speaker].prior_performance
-        return equations.trust_change(advice, performance, agreement(belief, heard))
-
 
 def trust_snapshot(crowd: Crowd, name: str, partners: Iterable[str]) -> TrustSnapshot:
     records = {each: crowd.trust.records[each] for each in (name, *partners)}
@@ -51,6 +42,10 @@ class Debater:
         self.belief = equations.first_belief(first_opinion, record)
         self.trust: Floats = np.full(len(first_opinion), record.trust)
 
+    @property
+    def stance(self) -> Stance:
+        return self._stance_of(self.name, self.belief, self.trust)
+
     def should_interact(self, other: str) -> bool:
         return self._behaviour.accepts(other, self._snapshot.records)
 
@@ -58,16 +53,26 @@ class Debater:
         """Return the belief that this agent chooses to show."""
         return self._behaviour.show_belief(self.belief)
 
-    def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
-        """Take in what the speaker showed, and return the change that this agent makes to the speaker's trust."""
-        change = self._snapshot.trust_change(speaker, self.belief, heard)
-        me = self._snapshot.stance(self.name, self.belief, self.trust)
-        self.belief = self._behaviour.score(me, self._snapshot.stance(speaker, heard, speaker_trust))
+    def trust_change(self, speaker: str, heard: Floats) -> Floats:
+        """Return the change that this agent makes to the trust of a speaker who shows it this belief."""
+        advice, record = self._snapshot.advice.get(speaker, Advice()), self._snapshot.records[speaker]
+        change = equations.trust_change(advice, record.prior_performance, agreement(self.belief, heard))
         return change * self._behaviour.policies.updates_trust
 
+    def update_prediction(self, speaker: str, heard: Floats, speaker_trust: Floats) -> Floats:
+        """Take in what the speaker showed, and return the `trust_change` for it."""
+        change = self.trust_change(speaker, heard)
+        self.belief = self._behaviour.score(self.stance, self._stance_of(speaker, heard, speaker_trust))
+        return change
+
     def update_trust(self, change: Floats) -> None:
-        change = np.clip(change, -equations.TRUST_STEP, equations.TRUST_STEP)
+        change = change.clip(-equations.TRUST_STEP, equations.TRUST_STEP)
         self.trust = equations.adjusted(self.trust, change)
+
+    def _stance_of(self, name: str, belief: Floats, trust: Floats) -> Stance:
+        record = self._snapshot.records[name]
+        confidence = equations.confidence(record, self._snapshot.confidence_weights)
+        return Stance(belief, trust, confidence, record.prior_performance)
 
 
 def meet(caller: Debater, guest: Debater) -> Floats:
@@ -84,13 +89,18 @@ def snapshots_for(crowd: Crowd, context: RoundContext) -> dict[str, TrustSnapsho
     return {name: trust_snapshot(crowd, name, context.walk.partners[name]) for name in context.roster}
 
 
+def _debaters(crowd: Crowd, transcript: Transcript) -> dict[str, Debater]:
+    """Return the roster's agents as they are before any meeting."""
+    snapshots = snapshots_for(crowd, transcript.context)
+    return {
+        name: Debater(crowd.agent(name).behaviour, snapshots[name], said[0])
+        for name, said in transcript.by_author().items()
+    }
+
+
 def hold_meetings(crowd: Crowd, first: Transcript) -> Transcript:
     """Hold the walk's meetings in this process, and add them to the transcript of first opinions."""
-    snapshots, meetings = snapshots_for(crowd, first.context), first.context.walk.meetings
-    debaters = {
-        name: Debater(crowd.agent(name).behaviour, snapshots[name], said[0])
-        for name, said in first.by_author().items()
-    }
+    debaters, meetings = _debaters(crowd, first), first.context.walk.meetings
     beliefs, declined = np.full((len(meetings), 2, 2, first.rows), np.nan, np.float32), []
     for number, each in enumerate(meetings):
         caller, guest = debaters[each.caller], debaters[each.guest]
@@ -113,18 +123,11 @@ def meeting_sides(transcript: Transcript) -> Iterator[tuple[int, str, str, Float
 
 def closing_stances(crowd: Crowd, transcript: Transcript) -> dict[str, Stance]:
     """Return each agent's final stance. Its trust comes from what the others heard, never from its own word."""
-    snapshots = snapshots_for(crowd, transcript.context)
-    updates_trust = {agent.name: agent.policies.updates_trust for agent in crowd.agents}
-    stances = {}
-    for name, (first,) in transcript.by_author().items():
-        record = crowd.trust.records[name]
-        belief, trust = equations.first_belief(first, record), np.full(len(first), record.trust)
-        stances[name] = snapshots[name].stance(name, belief, trust)
-    for _, name, speaker, heard, after in meeting_sides(transcript):
-        change = snapshots[name].trust_change(speaker, stances[name].belief, heard) * updates_trust[name]
-        stances[speaker] = replace(stances[speaker], trust=equations.adjusted(stances[speaker].trust, change))
-        stances[name] = replace(stances[name], belief=after)
-    return stances
+    debaters = _debaters(crowd, transcript)
+    for _, listener, speaker, heard, after in meeting_sides(transcript):
+        debaters[speaker].update_trust(debaters[listener].trust_change(speaker, heard))
+        debaters[listener].belief = after
+    return {name: debater.stance for name, debater in debaters.items()}
 
 
 def changes_in(crowd: Crowd, transcript: Transcript, row: int) -> Iterator[Change]:
