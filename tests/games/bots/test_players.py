@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wocbots.games.bots.learner import Learner
+from wocbots.games.bots.agent import AgentPlayer
 from wocbots.games.bots.logistic import fit_posterior
 from wocbots.games.bots.simulated import draw_player
 from wocbots.games.world import draw_world
@@ -52,7 +52,7 @@ def test_revision_moves_toward_those_heeded(bounded, first, others, final):
     ("indicator", "wet", "dry"), [("temperature", [0.05], 0.95), ("wind", [0.05, 0.95], 0.5)]
 )
 def test_agent_learns_its_indicator_from_feedback(indicator, wet, dry):
-    world, agent = draw_world(300, np.random.default_rng(0)), Learner()
+    world, agent = draw_world(300, np.random.default_rng(0)), AgentPlayer()
     assert agent.forecast(dry) == 0.5
     for reading, rained in zip(world.readings[indicator], world.rained, strict=True):
         agent.learn(reading, rained)
@@ -70,11 +70,11 @@ def test_agent_learns_its_indicator_from_feedback(indicator, wet, dry):
     ],
 )
 def test_agent_revises_by_the_papers_equations(first, other, final):
-    assert Learner().revise(first, np.array([other])) == pytest.approx(final)
+    assert AgentPlayer().revise(first, np.array([other])) == pytest.approx(final)
 
 
 def test_agent_heeds_the_seat_that_has_been_right():
-    agent = Learner()
+    agent = AgentPlayer()
     for rained in [True, False] * 5:
         agent.learn(0.5, rained, np.array([0.9, 0.1] if rained else [0.1, 0.9]))
     assert agent.revise(0.6, np.array([0.2, NAN])) == pytest.approx(0.6 - 0.4 * 0.8 * 1.3)

@@ -1,10 +1,7 @@
 """Simulated players: they learn their indicator gradually and imperfectly, and drift toward the others.
 
-A player keeps no state. To make a live seat answer the same after a restart, draw the player from
-`default_rng([seed, seat])` and give each forecast `default_rng([seed, seat, round_number])`.
-
 Each player has its own speed of learning, boldness, bias and wrong idea of its indicator's shape. To revise, it moves
-20% to 60% of the way to the mean of the others.
+20% to 60% of the way to the mean of the others. A player keeps no state, so the same seeds give the same answers.
 """
 
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ PRIOR_SD = 0.7
 History = list[tuple[float, bool]]  # a seat's shown forecasts, each with its outcome
 
 
-class Learner:
+class AgentPlayer:
     """An agent that plays. In each round call `forecast`, then `revise` if the others are shown, then `learn`.
 
     Only `learn` changes it, and nothing is random: replaying those calls restores it after a restart.
@@ -33,6 +33,10 @@ class Learner:
         self._outcomes: list[bool] = []
         self._weights: Floats = np.zeros(WAVES + 1)
         self._histories: defaultdict[int, History] = defaultdict(list)
+
+    @property
+    def rounds_learned(self) -> int:
+        return len(self._outcomes)
 
     def forecast(self, reading: float) -> float:
         return float(sigmoid(_waves(reading) @ self._weights))
