@@ -106,7 +106,7 @@ class StudyController:
         if guest.id in self._seatings:
             raise StateError("This browser has a seat in this study already, so it can't take another.")
         self._tokens.retire(guest.token_hash, replace(guest, took_seat_of=owner.id))
-        self.lobby.remove([guest] if self.lobby.holds(guest) else [])
+        self.lobby.remove(guest)
 
     async def watch(self, token: str, after: str) -> pb.View:
         view = self.view(token)
@@ -186,7 +186,7 @@ class StudyController:
     def recruit(self, teams: int) -> None:
         if not 0 <= teams <= MOST_TEAMS:
             raise InputError(f"The number of teams is from 0 to {MOST_TEAMS}.")
-        teams = self.study.teams_if_asked_for(teams)
+        teams = max(teams, len(self.study.games))
         if teams == self.study.teams:
             raise StateError(f"The number of teams is {teams} already.")
         self._store.set_teams(teams)
@@ -236,8 +236,8 @@ class StudyController:
         while self.study.is_recruiting and self._team_is_due():
             self._begin()
         if not self.study.is_recruiting:
-            self.lobby.close()
-        self.lobby.release([player for player in overdue if self.lobby.holds(player)], "no_team")
+            self.lobby.release(self.lobby.waiting, "full")
+        self.lobby.release(overdue, "no_team")
 
     def _team_is_due(self) -> bool:
         recruiting, ready = self.study.settings.recruiting, self.lobby.ready
@@ -259,7 +259,7 @@ class StudyController:
         self._store.add_game(game)
         self.study.games[number] = game
         self._run(game)
-        self.lobby.remove(players)
+        self.lobby.remove(*players)
         log.info("game began", extra={"team": game.name, "treatment": treatment, "players": len(players)})
         if self.lacks_bot_service:
             log.warning("no bot service is connected; start one with `wocbots serve bot`")

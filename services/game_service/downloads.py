@@ -35,14 +35,11 @@ class Downloads:
         key = team, frozenset(entered.items())
         async with self._one_report_at_a_time:
             if key not in self._team_reports:
-                self._team_reports[key] = await self._report_from_export(team)
+                with TemporaryDirectory() as folder:
+                    records, gamma = Path(folder, "records.csv"), f"--gamma={self._gamma}"
+                    await _game_command("export", self._store, "--out", records, "--team", team)
+                    self._team_reports[key] = await _game_command("report", records, "--out=-", gamma)
             return self._team_reports[key]
-
-    async def _report_from_export(self, team: str) -> bytes:
-        with TemporaryDirectory() as folder:
-            records = Path(folder, "records.csv")
-            await _game_command("export", self._store, "--out", records, "--team", team)
-            return await _game_command("report", records, "--out=-", f"--gamma={self._gamma}")
 
 
 async def _game_command(*arguments: str | Path) -> bytes:

@@ -44,9 +44,6 @@ class Lobby:
     def overdue(self) -> list[Player]:
         return [player for player in self.waiting if not self.seconds_left(player)]
 
-    def holds(self, player: Player) -> bool:
-        return player.id in self._waiting
-
     def limit(self, player: Player) -> float:
         return max(player.joined + self._study.settings.timers.lobby, self._earliest_limit)
 
@@ -66,18 +63,18 @@ class Lobby:
         if player.released == "no_team" and player.is_guest:
             self._add(replace(player, released=None, joined=self._clock()))
 
-    def remove(self, players: list[Player]) -> None:
+    def remove(self, *players: Player) -> None:
         for player in players:
-            self._waiting.remove(player.id)
-            self.changes.notify()
+            if player.id in self._waiting:
+                self._waiting.remove(player.id)
+                self.changes.notify()
 
     def release(self, players: list[Player], ending: Ending) -> None:
+        """Let go of those of these players who are still waiting."""
         for player in players:
-            self._save(replace(player, released=ending))
-            self.remove([player])
-
-    def close(self) -> None:
-        self.release(self.waiting, "full")
+            if player.id in self._waiting:
+                self._save(replace(player, released=ending))
+                self.remove(player)
 
     def _add(self, player: Player) -> None:
         if not self._study.is_recruiting:

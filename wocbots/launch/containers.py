@@ -1,7 +1,7 @@
 """Agents' containers on a Docker engine. Only containers and volumes with our label are ever touched."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -129,25 +129,20 @@ def _image_id(engine: DockerClient, image: str) -> str:
         ) from None
 
 
-def _wait_until_joined(container: Any, name: str, seconds: float) -> None:
+def _wait_until_joined(container: Container, name: str, seconds: float) -> None:
     """Wait for a passing health check. One after the deadline still counts, as the agent may just have joined."""
-    deadline = time.monotonic() + seconds
-    for check in _health_checks(container, name):
-        if check["ExitCode"] == 0:
-            return
-        if time.monotonic() > deadline:
-            raise UnreachableError(f"{name} did not join within {seconds:g} seconds. {_why_unhealthy(check)}")
-
-
-def _health_checks(container: Any, name: str) -> Iterator[dict[str, Any]]:
-    """Yield the result of each health check, as the engine reports it."""
-    seen: list[dict[str, Any]] = []
+    deadline, seen = time.monotonic() + seconds, None
     while True:
         container.reload()
         if container.status != "running":
             raise StateError(f"{name} did not start. {_why_it_stopped(container)}")
-        if (checks := container.attrs["State"]["Health"]["Log"] or []) != seen:
-            yield (seen := checks)[-1]
+        if (checks := container.attrs["State"]["Health"]["Log"]) and checks != seen:
+            if checks[-1]["ExitCode"] == 0:
+                return
+            if time.monotonic() > deadline:
+                reason = _why_unhealthy(checks[-1])
+                raise UnreachableError(f"{name} did not join within {seconds:g} seconds. {reason}")
+            seen = checks
         time.sleep(POLL_SECONDS)
 
 

@@ -15,6 +15,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from wocbots.errors import DeniedError, InputError, LimitError, NotFoundError, StateError, WocbotsError
 from wocbots.reports.page import template_environment
@@ -22,6 +23,10 @@ from wocbots.web.security import SecurityMiddleware
 from wocbots.web.site import Site
 
 _STATUSES = {InputError: 400, DeniedError: 403, NotFoundError: 404, StateError: 409, LimitError: 429}
+_ROUTING_ERRORS = {
+    404: "There is no page at this address. Check the link.",
+    405: "This address can't be used that way. Nothing was changed.",  # such as a form's, opened from the history
+}
 
 
 class Templates:
@@ -42,9 +47,9 @@ def new_app(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(SecurityMiddleware, site=site)
     app.add_exception_handler(WocbotsError, _error_response)
-    app.add_exception_handler(RequestValidationError, _invalid_response)
-    app.add_exception_handler(404, _not_found_response)
-    app.add_exception_handler(405, _wrong_method_response)
+    app.add_exception_handler(RequestValidationError, _error_response)
+    for status in _ROUTING_ERRORS:
+        app.add_exception_handler(status, _error_response)
     app.mount("/shared", StaticFiles(packages=[("wocbots.web", "static")]))
     return app
 
@@ -57,25 +62,14 @@ def status_of(error: Exception) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
 
 
-async def _error_response(request: Request, error: Exception, status: int = 0) -> Response:
-    status = status or status_of(error)
+async def _error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, _ROUTING_ERRORS[error.status_code]
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, message = 400, f"{first['loc'][-1]!a}: {first['msg']}."
+    else:
+        status, message = status_of(error), str(error)
     if "text/html" in request.headers.get("accept", ""):
-        return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=str(error))
-    return JSONResponse({"error": str(error)}, status)
-
-
-async def _invalid_response(request: Request, error: Exception) -> Response:
-    assert isinstance(error, RequestValidationError)
-    first = error.errors()[0]
-    return await _error_response(request, InputError(f"{first['loc'][-1]!a}: {first['msg']}."))
-
-
-async def _wrong_method_response(request: Request, error: Exception) -> Response:
-    """Answer a browser that opens a form's address, as from its history."""
-    return await _error_response(
-        request, InputError("This address can't be used that way. Nothing was changed."), 405
-    )
-
-
-async def _not_found_response(request: Request, error: Exception) -> Response:
-    return await _error_response(request, NotFoundError("There is no page at this address. Check the link."))
+        return SHARED_TEMPLATES.page("refused.html", "That did not work", status, message=message)
+    return JSONResponse({"error": message}, status)

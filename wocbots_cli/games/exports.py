@@ -1,16 +1,12 @@
 """`wocbots game export` and `wocbots game payments`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from wocbots.errors import InputError, StateError, did_you_mean
 from wocbots_cli.games.flags import CsvOut, StudyFile
 from wocbots_cli.output import note
-
-if TYPE_CHECKING:
-    from wocbots.games.payment_list import Payee
 
 
 def export(
@@ -80,33 +76,23 @@ def payments(
     Example:
       wocbots game payments study.db --out payments.csv
     """
-    from wocbots.data.writing import write_csv
+    from wocbots.data.writing import text_to, write_csv
     from wocbots.games.exports import payments_table
-    from wocbots.games.payment_list import UNSETTLED, is_settled, list_payees, payment_warnings
+    from wocbots.games.payment_list import UNSETTLED, bulk_bonuses, is_settled, list_payees, payment_warnings
     from wocbots.games.study_file import read_study
 
     study = read_study(store)
-    payees = list_payees(study) if study_id is None else _from_study(study_id, list_payees(study))
+    payees = list_payees(study)
+    if study_id is not None:
+        if study_id not in (known := sorted({payee.player.study_id for payee in payees})):
+            raise InputError(f'Nobody came from the study "{study_id}". {did_you_mean(study_id, known)}')
+        payees = [payee for payee in payees if payee.player.study_id == study_id]
     if bonuses and not is_settled(payees):
         raise StateError(UNSETTLED)
     note(*payment_warnings(study, payees))
-    if bonuses:
-        _write_bonuses(payees, out)
-    else:
+    if not bonuses:
         write_csv([payments_table(study, payees)], out)
-
-
-def _from_study(study_id: str, payees: list["Payee"]) -> list["Payee"]:
-    known = sorted({payee.player.study_id for payee in payees})
-    if study_id not in known:
-        raise InputError(f'Nobody came from the study "{study_id}". {did_you_mean(study_id, known)}')
-    return [payee for payee in payees if payee.player.study_id == study_id]
-
-
-def _write_bonuses(payees: list["Payee"], out: Path | None) -> None:
-    from wocbots.data.writing import text_to
-    from wocbots.games.payment_list import bulk_bonuses
-
+        return
     bulk = bulk_bonuses(payees)
     note(*bulk.warnings)
     if len(bulk.lists) > 1:

@@ -1,7 +1,7 @@
 """`wocbots game report`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,18 +10,9 @@ from wocbots_cli.flags.reading import reads_tables
 from wocbots_cli.output import note_page, print_json, require_one_result, require_other_file, write_page
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from wocbots.games.reports.findings import Findings
 
 PAGE = Path("game-report.html")
-
-
-class Source(NamedTuple):
-    """A study's records, and what only its study file can tell."""
-
-    records: "pd.DataFrame"
-    teams: list[str]  # with those that have not answered yet
-    gamma: float
-    planned_rounds: int = 0
 
 
 @reads_tables
@@ -62,42 +53,45 @@ def report(
     page = out or (None if as_json else PAGE)
     require_one_result(page, as_json)
     require_other_file(page, records)
-    source = _read(records, reading)
-
-    # Statsmodels takes seconds to load, so a bad file is refused first.
-    from wocbots.games.reports.findings import require_known, study_findings
-    from wocbots.games.reports.study import game_report
-    from wocbots.games.reports.study_json import findings_json
-
-    require_known("team", team, source.teams)
-    findings = study_findings(source.records, control, source.planned_rounds)
+    findings = write_report(records, page, reading, control, team, gamma)
     if page:
-        write_page(page, game_report(findings, team=team, gamma=source.gamma if gamma is None else gamma))
         note_page(page)
     if as_json:
+        from wocbots.games.reports.study_json import findings_json
+
         print_json(findings_json(findings, team))
 
 
-def write_report(records: Path, out: Path) -> None:
-    from wocbots.games.reports.findings import study_findings
-    from wocbots.games.reports.study import game_report
-
-    source = _read(records, AUTOMATIC)
-    findings = study_findings(source.records, planned_rounds=source.planned_rounds)
-    write_page(out, game_report(findings, gamma=source.gamma))
-
-
-def _read(path: Path, reading: ReadOptions) -> Source:
+def write_report(
+    path: Path,
+    page: Path | None,
+    reading: ReadOptions = AUTOMATIC,
+    control: str | None = None,
+    team: str | None = None,
+    gamma: float | None = None,
+) -> "Findings":
+    """Analyse a study file or a table of records, and write the page if one is named."""
     from wocbots.data.read.reading import read_table
     from wocbots.games.bots.strategies import GAMMA
     from wocbots.games.exports import records_table
     from wocbots.games.parsing import parse_records
     from wocbots.games.study_file import is_study_file, read_study
 
-    if not is_study_file(path):
+    if is_study_file(path):
+        study = read_study(path)
+        records = records_table(study, study.games.values())
+        teams = [game.name for game in study.games.values()]  # with those that have not answered yet
+        usual_gamma, planned_rounds = study.settings.bots.gamma, study.settings.all_rounds
+    else:
         records = parse_records(read_table(path, reading))
-        return Source(records, records["team"].unique().tolist(), GAMMA)
-    study = read_study(path)
-    games, settings = study.games.values(), study.settings
-    names = [game.name for game in games]
-    return Source(records_table(study, games), names, settings.bots.gamma, settings.all_rounds)
+        teams, usual_gamma, planned_rounds = records["team"].unique().tolist(), GAMMA, 0
+
+    # Statsmodels takes seconds to load, so a bad file is refused first.
+    from wocbots.games.reports.findings import require_known, study_findings
+    from wocbots.games.reports.study import game_report
+
+    require_known("team", team, teams)
+    findings = study_findings(records, control, planned_rounds)
+    if page:
+        write_page(page, game_report(findings, team=team, gamma=usual_gamma if gamma is None else gamma))
+    return findings

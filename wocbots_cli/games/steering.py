@@ -1,9 +1,7 @@
 """`wocbots game status`, `start`, `pause`, `resume` and `end`. They use the study's file, so need no password."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -111,31 +109,29 @@ def _steer_teams(path: Path, action: "GameAction", teams: list[str] | None, all_
 
 
 def _steer(path: Path, commands: list["Command"]) -> None:
-    """Try every command, even if one is refused because its game has just finished, and then report refusals."""
-    refusals = []
-    with _command_sender(path) as obey:
-        for reply in map(obey, commands):
-            if reply.done:
-                echo(reply.text)
-            else:
-                refusals.append(reply.text)
-    if refusals:
-        raise StateError(" ".join(refusals))
-
-
-@contextmanager
-def _command_sender(path: Path) -> Iterator[Callable[["Command"], "Reply"]]:
-    """Yield a function that carries out a command: through the service if one is running, or else directly."""
+    """Carry out the commands through the service if one is running, or else directly."""
     from wocbots.games.study_file import hosting_study, is_served, opened_study
 
     if is_served(path):
         with opened_study(path) as store:
-            yield partial(_ask_service, store)
-        return
-    from game_service.controller import StudyController
+            _print_replies(_ask_service(store, command) for command in commands)
+    else:
+        from game_service.controller import StudyController
 
-    with hosting_study(path, None) as store:
-        yield StudyController(store).obey
+        with hosting_study(path, None) as store:
+            _print_replies(map(StudyController(store).obey, commands))
+
+
+def _print_replies(replies: Iterable["Reply"]) -> None:
+    """Report refusals last, so that a game that has just finished keeps no other command from being tried."""
+    refusals = []
+    for reply in replies:
+        if reply.done:
+            echo(reply.text)
+        else:
+            refusals.append(reply.text)
+    if refusals:
+        raise StateError(" ".join(refusals))
 
 
 def _ask_service(store: "GameStore", command: "Command") -> "Reply":

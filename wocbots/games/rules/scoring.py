@@ -1,14 +1,11 @@
 """A game's scores and ranks, and how much of it each player answered."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from wocbots.games.brier import brier_score, mean_score
 from wocbots.games.records import Phase
 from wocbots.games.rules.game import Game, Outcomes
 from wocbots.games.rules.plan import Seat
-
-K = TypeVar("K")
 
 MISSES_OF_A_LEAVER = 3  # rounds in a row
 
@@ -35,9 +32,9 @@ def final_scores(game: Game, seats: list[Seat], outcomes: Outcomes) -> dict[Seat
     return {seat: value for seat, value in scores.items() if value is not None}
 
 
-def ranks(scores: Mapping[K, float]) -> dict[K, int]:
+def ranks(scores: Mapping[Seat, float]) -> dict[Seat, int]:
     """Rank the scores from the lowest. Equal scores share the better rank: 1, 1, 3."""
-    return {key: 1 + sum(other < own for other in scores.values()) for key, own in scores.items()}
+    return {seat: 1 + sum(other < own for other in scores.values()) for seat, own in scores.items()}
 
 
 def share_answered(game: Game, seat: Seat) -> float:

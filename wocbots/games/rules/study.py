@@ -42,11 +42,7 @@ class Study:
     entered: dict[int, bool] = field(default_factory=dict)  # by question, from 1
 
     def __post_init__(self) -> None:
-        self.teams = self.teams_if_asked_for(self.teams)
-
-    def teams_if_asked_for(self, teams: int) -> int:
-        """Return the number of teams that the study would have. Those that have begun can't be taken back."""
-        return max(teams, len(self.games))
+        self.teams = max(self.teams, len(self.games))  # teams that have begun can't be taken back
 
     @property
     def is_recruiting(self) -> bool:
