@@ -22,6 +22,7 @@ from wocbots.learners.networks.job import Job, NetworkSpec
 from wocbots.targets.target import Functions
 
 FIRST_SLOPE = 0.25  # of the usual starting weight, for monotonic inputs, since all of those push one way
+ATEN = torch.ops.aten
 TORCH = Functions(torch.sigmoid, lambda scores: scores.softmax(dim=-2), torch.exp)
 
 
@@ -32,10 +33,21 @@ class Activation:
 
 
 ACTIVATIONS = {
-    "relu": Activation(torch.relu_, lambda after, _, out: torch.ops.aten.threshold_backward(after, out, 0)),
-    "tanh": Activation(torch.tanh_, lambda after, _, out: torch.ops.aten.tanh_backward(after, out)),
-    "silu": Activation(functional.silu, lambda after, given, _: torch.ops.aten.silu_backward(after, given)),
+    "relu": Activation(torch.relu_, lambda after, _, out: ATEN.threshold_backward.default(after, out, 0)),
+    "tanh": Activation(torch.tanh_, lambda after, _, out: ATEN.tanh_backward.default(after, out)),
+    "silu": Activation(functional.silu, lambda after, given, _: ATEN.silu_backward.default(after, given)),
 }
+
+
+@dataclass(frozen=True)
+class LayerViews:
+    """One layer's parameters and gradients, in the shapes of a step's products. They are made once, for speed."""
+
+    weights: Tensor  # (groups, units, inputs). An agent's copies read the same inputs, so they are one group at first.
+    biases: Tensor  # (groups, units, 1)
+    transposed: Tensor  # the weights, as (agents * copies, inputs, units)
+    of_weights: Tensor  # the gradients, shaped as the weights
+    of_biases: Tensor  # (agents * copies, units)
 
 
 def widths(spec: NetworkSpec, outputs: int) -> list[int]:
@@ -87,7 +99,19 @@ class Stack:
         bounds = (torch.where(side * signs > 0, 0, -side * torch.inf).to(device) for side in (1, -1))
         self._bounds = tuple(bounds) if signs.any() else None
         self._columns = columns.flatten().to(device)
-        self._layers, self._gradients = _layers(self.parameters, shapes), _layers(self.gradients, shapes)
+        self._layers, self._views = _layers(self.parameters, shapes), []
+        pairs = zip(self._layers, _layers(self.gradients, shapes), strict=True)
+        for depth, ((weights, biases), (of_weights, of_biases)) in enumerate(pairs):
+            groups, width = prod(lead) if depth else lead[0], sizes[depth]
+            self._views.append(
+                LayerViews(
+                    weights.view(groups, -1, width),
+                    biases.view(groups, -1, 1),
+                    weights.flatten(0, 1).mT,
+                    of_weights.view(groups, -1, width),
+                    of_biases.view(prod(lead), -1),
+                )
+            )
 
     def backward(self, inputs: Tensor, labels: Tensor, offsets: Tensor, counted: Tensor) -> None:
         """Set `gradients` to those of the target's loss on one batch.
@@ -95,26 +119,23 @@ class Stack:
         `inputs` is (inputs + 1, rows), ending in zeros. `counted` weighs each row: (agents, copies, rows).
         """
         agents, copies, rows = counted.shape
-        # An agent's copies read the same inputs, so their first layers make one wide product.
-        signals = [inputs.index_select(0, self._columns).view(agents, -1, rows)]
-        sums: list[Tensor] = []
-        for depth, (weights, biases) in enumerate(self._layers):
-            if depth:
-                signals.append(self._activation.forward(sums[-1]))
-            groups, width = signals[-1].shape[:2]
-            summed = torch.baddbmm(biases.view(groups, -1, 1), weights.view(groups, -1, width), signals[-1])
-            sums.append(summed.view(agents * copies, -1, rows))
+        first, *later = self._views
+        given = inputs.index_select(0, self._columns).view(agents, -1, rows)
+        sums = [torch.baddbmm(first.biases, first.weights, given).view(agents * copies, -1, rows)]
+        signals = []
+        for layer in later:
+            signals.append(self._activation.forward(sums[-1]))
+            sums.append(torch.baddbmm(layer.biases, layer.weights, signals[-1]))
         scores = (sums[-1][:, 1:] - sums[-1][:, :1]).add_(offsets)
         error = self._job.target.gradient(scores, labels, TORCH).mul_(counted.view(-1, 1, rows))
         gradient = torch.cat([error.sum(dim=1, keepdim=True).neg_(), error], dim=1)
-        for depth in reversed(range(len(self._layers))):
-            signal, (of_weights, of_biases) = signals[depth], self._gradients[depth]
-            groups, width = signal.shape[:2]
-            of_weights.view(groups, -1, width).baddbmm_(gradient.view(groups, -1, rows), signal.mT, beta=0)
-            torch.sum(gradient, dim=2, out=of_biases.view(len(gradient), -1))
-            if depth:
-                of_signal = torch.baddbmm(signal, self._layers[depth][0].flatten(0, 1).mT, gradient, beta=0)
-                gradient = self._activation.backward(of_signal, sums[depth - 1], signal)
+        for layer, signal, summed in reversed(list(zip(later, signals, sums, strict=False))):
+            layer.of_weights.baddbmm_(gradient, signal.mT, beta=0)
+            torch.sum(gradient, dim=2, out=layer.of_biases)
+            of_signal = torch.baddbmm(signal, layer.transposed, gradient, beta=0)
+            gradient = self._activation.backward(of_signal, summed, signal)
+        first.of_weights.baddbmm_(gradient.view(agents, -1, rows), given.mT, beta=0)
+        torch.sum(gradient, dim=2, out=first.of_biases)
 
     def keep_signs(self) -> None:
         """Set to zero each weight that a step has given the wrong sign."""
