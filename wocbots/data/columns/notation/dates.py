@@ -77,7 +77,8 @@ def read_dates(texts: "pd.Index[str]", day_first: bool | None) -> Floats:
     """Return each text's date, or NaN where it is none. With no order given, 01/02/2024 is none."""
     days = np.full(len(texts), np.nan)
     iso = np.asarray(texts.str.match(_ISO), bool)
-    days[iso] = _read_iso(texts[iso])
+    if iso.any():
+        days[iso] = _read_iso(texts[iso])
     if not np.isnan(days).any():
         return days
     counted = are_counts(texts)
