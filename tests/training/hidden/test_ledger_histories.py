@@ -104,8 +104,8 @@ class History:
             self.seen["refused"] += 1
             return
         self.column = self.group or self.column
-        for name, own in self.rows.groupby(self.group)["id"] if self.group else ():
-            self.members[self.group, name] |= set(own)
+        for name, each in zip(self.rows[self.group].tolist(), ids, strict=True) if self.group else ():
+            self.members[self.group, name].add(each)
         before, self.labels = (
             len(self.sent),
             dict(zip(digests(ids).tolist(), zip(ids, labels, strict=True), strict=True)),
@@ -162,7 +162,9 @@ class History:
         grouped = set().union(*self.members.values())
         persons += [{each} for each in {name for sums in self.sent for name in sums.moves} - grouped]
         ledger = Ledger(self.answers.entries())
-        places = [set(ledger.person_of(digests(own)).tolist()) for own in persons]
+        ids = list(set().union(*persons))
+        place_of = dict(zip(ids, ledger.person_of(digests(ids)).tolist(), strict=True))
+        places = [{place_of[each] for each in own} for own in persons]
         assert all(len(each) == 1 for each in places)
         places, this_year = (
             [each.pop() for each in places],
