@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from wocbots.access import NAME, Identity
 from wocbots.errors import InputError
-from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.connection import WholeCrowdConnection
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Aggregator, Authority, BundleName, Json
 from wocbots_cli.output import note, print_json
-
-if TYPE_CHECKING:
-    from wocbots.access import Identity
 
 Bundles = Annotated[Path, Option("--dir", metavar="DIR", help="The bundle will be DIR/NAME.")]
 
@@ -37,18 +35,16 @@ class Terms:
     def expires(self) -> datetime:
         return datetime.now(UTC) + timedelta(self.days)
 
-    def identity(self, name: str) -> "Identity":
-        from wocbots.access import Identity
-
+    def identity(self, name: str) -> Identity:
         return Identity(name, self.role, frozenset(self.grant or ()))
 
 
-def _described(identity: "Identity") -> str:
+def _described(identity: Identity) -> str:
     grants = f", with --grant {' and '.join(sorted(identity.grants))}" if identity.grants else ""
     return f"the {identity.role} {identity.name}{grants}, until {identity.expires:%Y-%m-%d}"
 
 
-sets_terms = flag_group("terms", Terms)
+TermsFlags = Annotated[Terms, FlagGroup(Terms)]
 
 
 def init(
@@ -78,11 +74,8 @@ def init(
     from wocbots.launch.certificate_requests import require_name
     from wocbots.launch.certificates import make_authority
 
-    roles = (
-        {}
-        if authority_only
-        else {"aggregator": Terms("service"), "arena": Terms("service"), "operator": Terms("operator")}
-    )
+    usual = {"aggregator": Terms("service"), "arena": Terms("service"), "operator": Terms("operator")}
+    roles = {} if authority_only else usual
     for name in parties or ():
         require_name(name)
         if name in roles:
@@ -118,12 +111,10 @@ def request(name: BundleName, bundles: Bundles = Path("certs")) -> None:
     print(f"Send {made.path} to the authority. Put the cert.pem and ca.pem that come back in {folder}.")
 
 
-@sets_terms
 def sign(
     requests: Annotated[
         list[Path], Argument(metavar="REQUEST...", help="Files from `wocbots certs request`.")
     ],
-    terms: Terms,
     authority: Authority = Path("certs"),
     name: Annotated[
         str | None,
@@ -135,6 +126,8 @@ def sign(
     replace: Annotated[
         bool, Option("--replace", help="Give a name that is in use to another key, or another role.")
     ] = False,
+    *,
+    terms: TermsFlags,
 ) -> None:
     """Sign requests, for new names or for renewals.
 
@@ -147,7 +140,6 @@ def sign(
       wocbots certs sign bureau.csr bank.csr --role party
       wocbots certs sign analyst.csr --role client --grant explain --days 90
     """
-    from wocbots.access import NAME
     from wocbots.launch import certificates
     from wocbots.launch.certificate_requests import read_request
     from wocbots.launch.keys import fingerprint
@@ -164,8 +156,7 @@ def sign(
         print(f"Send back {folder / 'cert.pem'} and {folder / 'ca.pem'}. Neither is secret.")
 
 
-@sets_terms
-def issue(name: BundleName, terms: Terms, authority: Authority = Path("certs")) -> None:
+def issue(name: BundleName, authority: Authority = Path("certs"), *, terms: TermsFlags) -> None:
     """Make a whole bundle in DIR/NAME, with a new key, for use on this machine.
 
     For any other machine, `certs request` and `certs sign` leave the key where it is used.
@@ -184,8 +175,7 @@ def _issue_bundle(name: str, terms: Terms, authority: Path) -> None:
     print(f"Issued {authority / name} to {_described(issued)}.")
 
 
-@sets_terms
-def token(name: BundleName, terms: Terms, authority: Authority = Path("certs")) -> None:
+def token(name: BundleName, authority: Authority = Path("certs"), *, terms: TermsFlags) -> None:
     """Print a bearer token for the HTTP API. Whoever has the token can call as NAME, so keep it secret.
 
     \b
@@ -221,16 +211,16 @@ def list_(authority: Authority = Path("certs"), as_json: Json = False) -> None:
         print(f"\n{certificates_table([each.certificate for each in tokens], 'token')}")
 
 
-def _unexpired(identities: list["Identity"]) -> list["Identity"]:
+def _unexpired(identities: list[Identity]) -> list[Identity]:
     return sorted((each for each in identities if each.days_left > 0), key=lambda each: each.name)
 
 
-@concerns_all_questions
 def revoke(
     aggregator: Aggregator,
     serial: Annotated[str, Argument(metavar="SERIAL", help="As `certs list` or `status` prints it.")],
-    connection: ConnectionFlags,
     lift: Annotated[bool, Option("--lift", help="Take the certificate or token again.")] = False,
+    *,
+    connection: WholeCrowdConnection,
 ) -> None:
     """Have an aggregator refuse one certificate or token, from now on. Others of its name go on working.
 
@@ -242,12 +232,12 @@ def revoke(
         print(f"Revoked: {', '.join(client.revoke(serial, lift=lift)) or 'none'}.")
 
 
-@concerns_all_questions
 def shut_out(
     aggregator: Aggregator,
     name: BundleName,
-    connection: ConnectionFlags,
     lift: Annotated[bool, Option("--lift", help="Let the name in again.")] = False,
+    *,
+    connection: WholeCrowdConnection,
 ) -> None:
     """Have an aggregator refuse every certificate and token of one name, from now on.
 

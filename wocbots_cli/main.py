@@ -15,6 +15,7 @@ from wocbots.data.escaping import printable
 from wocbots.errors import WocbotsError, not_installed
 from wocbots_cli import certs, spawn
 from wocbots_cli.examples import demo, movies
+from wocbots_cli.flags.groups import with_flag_groups
 from wocbots_cli.games import check as game_check
 from wocbots_cli.games import demo as game_demo
 from wocbots_cli.games import exports, panel, report, simulate, steering
@@ -66,7 +67,7 @@ def _add_commands(
 ) -> None:
     """Add each function as a command of the same name."""
     for command in commands:
-        group.command(command.__name__.rstrip("_").replace("_", "-"), cls=cls)(command)
+        group.command(command.__name__.rstrip("_").replace("_", "-"), cls=cls)(with_flag_groups(command))
 
 
 def _group(name: str, summary: str) -> Typer:
@@ -101,6 +102,7 @@ def run() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or gRPC's C core would print our errors again
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl where processes share cores
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that clean-up runs
+    gc.set_threshold(10_000)  # as in a service; at the default, collections slow the loading of libraries
     atexit.register(gc.freeze)  # or Python would end by searching every loaded library for garbage
     try:
         app(prog_name="wocbots")

@@ -27,26 +27,26 @@ def is_printed(path: Path | None) -> bool:
     return path == Path("-")
 
 
-def require_other_file(out: Path | None, *inputs: str | Path) -> None:
+def check_output(out: Path | None, *inputs: str | Path, as_json: bool = False) -> None:
+    """Raise if writing `out` would destroy an input, or would mix with JSON on standard output."""
+    if as_json and is_printed(out):
+        raise InputError("The page and the JSON can't both go to standard output. Name a file for the page.")
     if out and out.exists() and any(Path(each).exists() and out.samefile(each) for each in inputs):
         raise InputError(f"{out} is one of this command's inputs, and would be lost. Write to another file.")
 
 
-def require_one_result(page: Path | None, as_json: bool) -> None:
-    if as_json and is_printed(page):
-        raise InputError("The page and the JSON can't both go to standard output. Name a file for the page.")
+def write_page(path: Path, draw: Callable[[], str]) -> None:
+    """Write the page that `draw` returns. Drawing may be slow, so a path that can't be written is refused first."""
+    from wocbots.data.writing import whole_file
+
+    with whole_file(path) as draft:
+        draft.write_text(draw(), encoding="utf-8")
+    note_page(path)
 
 
 def note_page(path: Path) -> None:
     if not is_printed(path):
         note(f"Wrote {path}. Open it in a browser.")
-
-
-def write_page(path: Path, html: str) -> None:
-    from wocbots.data.writing import whole_file
-
-    with whole_file(path) as draft:
-        draft.write_text(html, encoding="utf-8")
 
 
 def print_json(value: object) -> None:

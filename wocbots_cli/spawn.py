@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Id, Json
 from wocbots_cli.output import print_json
 
@@ -39,7 +39,7 @@ class Engine:
         return connected(self.url, self.engine_certs)
 
 
-uses_an_engine = flag_group("engine", Engine)
+EngineFlags = Annotated[Engine, FlagGroup(Engine)]
 
 
 def _agent_files(
@@ -58,26 +58,19 @@ def _agent_files(
     from wocbots.data.read.source import require_no_url
     from wocbots.launch.container_spec import AgentFiles
 
-    paths = (
-        ("--data", data),
-        ("--data", PurePosixPath(data_there) if data_there else None),
-        ("--crowd", crowd),
-    )
+    there = PurePosixPath(data_there) if data_there else None
+    paths = ("--data", data), ("--data", there), ("--crowd", crowd)
     if len(given := [AgentFiles(flag, path) for flag, path in paths if path]) != 1:
         raise InputError("Give one of --data, --data-there and --crowd.")
     require_no_url(given[0].path)
     return given[0]
 
 
-@uses_an_engine
-@flag_group("source", _agent_files)
 def start(
     certs: Annotated[Path, Option(metavar="DIR", help="The agent's own bundle, which gives it its name.")],
     join: Annotated[
         str, Option(metavar="HOST:PORT", help="The aggregator, as the engine's machine sees it.")
     ],
-    source: "AgentFiles",
-    engine: Engine,
     flags: Annotated[
         list[str] | None, Argument(metavar="[-- FLAGS]", help="More flags for `wocbots serve agent`.")
     ] = None,
@@ -91,6 +84,9 @@ def start(
     ] = None,
     image: Annotated[str, Option(metavar="NAME", help="An image that the engine has.")] = "wocbots",
     timeout: Annotated[float, Option(min=1, metavar="SECONDS", help="How long it may take to join.")] = 60,
+    *,
+    source: Annotated["AgentFiles", FlagGroup(_agent_files)],
+    engine: EngineFlags,
 ) -> None:
     """Start an agent in a container, and wait until it has joined its crowd.
 
@@ -113,9 +109,7 @@ def start(
     bundle = load_bundle(certs)
     assert bundle is not None
     bundle.require("party" if is_party else "service")
-    flags = flags or []
-    if is_party:
-        flags = [f"--id={id_column}", *flags]
+    flags = ([f"--id={id_column}"] if is_party else []) + (flags or [])
     port = Address.parse(advertise) if advertise else None
     spec = ContainerSpec(bundle.identity.name, image, source, certs, Address.parse(join), port, flags)
     with spec.ready_to_send() as ready, engine.connected() as docker:
@@ -128,8 +122,7 @@ def start(
     print(f"{spec.name} {said[outcome]}.")
 
 
-@uses_an_engine
-def list_(engine: Engine, as_json: Json = False) -> None:
+def list_(as_json: Json = False, *, engine: EngineFlags) -> None:
     """List the agents that were spawned on an engine.
 
     \b
@@ -149,11 +142,11 @@ def list_(engine: Engine, as_json: Json = False) -> None:
         print("No agent was spawned on this engine.")
 
 
-@uses_an_engine
 def stop(
     name: Annotated[str, Argument(metavar="NAME", help="As `wocbots spawn list` shows it.")],
-    engine: Engine,
     forget: Annotated[bool, Option("--forget", help="Delete its trained models too.")] = False,
+    *,
+    engine: EngineFlags,
 ) -> None:
     """Stop an agent and remove its container. The crowd awaits it until `wocbots remove`.
 

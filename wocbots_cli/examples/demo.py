@@ -1,10 +1,13 @@
 """`wocbots demo`."""
 
 import warnings
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from wocbots.access import Identity
+from wocbots.errors import VerdictWarning
 from wocbots_cli.output import note
 
 if TYPE_CHECKING:
@@ -27,7 +30,6 @@ def demo() -> None:
     import pandas as pd
 
     from wocbots import Client
-    from wocbots.errors import VerdictWarning
     from wocbots.launch.processes import STOP_SECONDS, Processes
     from wocbots.reports.terminal import table
     from wocbots_cli.examples.party_files import make_files
@@ -76,17 +78,11 @@ def demo() -> None:
 
 def _start(processes: "Processes", folder: Path) -> "tuple[str, dict[str, ServiceProcess]]":
     """Make certificates, and start the services. Return the aggregator's address and each party's node."""
-    from datetime import UTC, datetime, timedelta
-
-    from wocbots.access import Identity
     from wocbots.launch.certificates import issue, make_authority
 
     make_authority(folder)
-    for name, role in {
-        "aggregator": "service",
-        "operator": "operator",
-        **dict.fromkeys(PARTIES, "party"),
-    }.items():
+    roles = {"aggregator": "service", "operator": "operator", **dict.fromkeys(PARTIES, "party")}
+    for name, role in roles.items():
         issue(folder, Identity(name, role), folder / name, datetime.now(UTC) + timedelta(1))
 
     def serve(name: str, *words: str) -> "ServiceProcess":

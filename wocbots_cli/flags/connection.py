@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Certs, Question
 from wocbots_cli.output import progress_if_needed
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
     from wocbots.client.remote import Client
+    from wocbots.store.location import Location
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,21 @@ class ConnectionFlags:
     def client(self, address: str) -> "Client":
         from wocbots.client.remote import Client
 
+        progress = progress_if_needed()
         return Client(
-            address,
-            certs=self.certs,
-            timeout=self.timeout,
-            question=self.question,
-            progress=progress_if_needed(),
+            address, certs=self.certs, timeout=self.timeout, question=self.question, progress=progress
         )
 
 
-asks_a_crowd = flag_group("connection", ConnectionFlags)
-concerns_all_questions = flag_group("connection", ConnectionFlags, without=["question"])
+Connection = Annotated[ConnectionFlags, FlagGroup(ConnectionFlags)]
+WholeCrowdConnection = Annotated[ConnectionFlags, FlagGroup(ConnectionFlags, without=["question"])]
+
+
+def party_state(source: str) -> "Location | None":
+    """Return where a party's models are, if SOURCE names those and not a crowd."""
+    if source.startswith("grpc://"):
+        return None
+    from wocbots.store.location import locate
+    from wocbots.store.party.store import is_model_file
+
+    return location if is_model_file(location := locate(source)) else None

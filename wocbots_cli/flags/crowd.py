@@ -10,38 +10,13 @@ from typer import Option
 
 from wocbots.errors import InputError
 from wocbots_cli.flags.constraints import Monotonic, Protected, Unconstrained, read_directions
-from wocbots_cli.flags.groups import flag_group
-from wocbots_cli.flags.pairs import read_two_numbers
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Certs
 
 if TYPE_CHECKING:
     from wocbots.casting import CrowdSpec
     from wocbots.crowd.crowd import Settings
     from wocbots.learners.networks.job import Trainer
-
-Target = Annotated[
-    str, Option(metavar="COL", help="The column to predict. It has two labels, or needs --task.")
-]
-Task = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="What the labels are: binary, multiclass, regression, poisson (counts) or tweedie (amounts).",
-    ),
-]
-Exposure = Annotated[
-    str | None,
-    Option(metavar="COL", help="The time at risk of each count or amount, such as the years insured."),
-]
-Range = Annotated[
-    str | None,
-    Option("--range", metavar="LOW:HIGH", help="Agents learn from numbers that are clipped to this range."),
-]
-Positive = Annotated[str | None, Option(metavar="LABEL", help="The label that probabilities are of.")]
-
-
-def read_range(text: str | None) -> tuple[float, float] | None:
-    return read_two_numbers(text, "--range takes two numbers, with the lower first, such as 0:5000.")
 
 
 def _crowd_spec(
@@ -165,7 +140,11 @@ def _trainer(
     if address and device:
         raise InputError("A trainer has its own device, so give --device or --trainer, but not both.")
     if address:
-        trainer = _remote_trainer(address, certs)
+        from wocbots.rpc.address import Address
+        from wocbots.rpc.remote_trainer import RemoteTrainer
+        from wocbots.rpc.security.tls import load_bundle
+
+        trainer: Trainer = RemoteTrainer(Address.parse(address), load_bundle(certs))
     elif device in (None, "cpu", "auto"):
         return cache(lambda: local_trainer(device or "cpu"))
     else:
@@ -173,14 +152,6 @@ def _trainer(
     return lambda: trainer
 
 
-def _remote_trainer(address: str, certs: Path | None) -> "Trainer":
-    from wocbots.rpc.address import Address
-    from wocbots.rpc.remote_trainer import RemoteTrainer
-    from wocbots.rpc.security.tls import load_bundle
-
-    return RemoteTrainer(Address.parse(address), load_bundle(certs))
-
-
-specifies_agents = flag_group("spec", _crowd_spec)
-sets_rules = flag_group("settings", _settings)
-trains = flag_group("trainer", _trainer)
+Agents = Annotated["CrowdSpec | None", FlagGroup(_crowd_spec)]
+Rules = Annotated["Settings | None", FlagGroup(_settings)]
+TrainerFlags = Annotated["Callable[[], Trainer]", FlagGroup(_trainer)]

@@ -1,4 +1,4 @@
-"""Giving a command a group of flags that is declared once."""
+"""Flags that are declared once for many commands, and that reach a command as one value."""
 
 import inspect
 from collections.abc import Callable, Collection
@@ -8,26 +8,39 @@ from typing import Any
 Command = Callable[..., None]
 
 
-def flag_group(
-    parameter: str, build: Callable[..., object], without: Collection[str] = ()
-) -> Callable[[Command], Command]:
-    """Return a decorator that shows Typer the flags of `build` in place of a command's `parameter`."""
-    flags = {name: each for name, each in inspect.signature(build).parameters.items() if name not in without}
+class FlagGroup:
+    """Marks a command's parameter as what `build` returns. The parameters of `build` are the group's flags.
 
-    def decorate(command: Command) -> Command:
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        # Another group may have the same flag, such as --certs.
-        shared = {each.name for each in own} & flags.keys()
-        added = [each for each in flags.values() if each.name not in shared]
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *added)]
+    Reading = Annotated[ReadOptions, FlagGroup(_options)]
+    """
 
-        @wraps(command)
-        def with_flags(**arguments: Any) -> None:
-            given = {name: arguments[name] if name in shared else arguments.pop(name) for name in flags}
-            command(**{parameter: build(**given)}, **arguments)
+    def __init__(self, build: Callable[..., object], without: Collection[str] = ()) -> None:
+        self.build = build
+        parameters = inspect.signature(build).parameters
+        self.flags = {name: each for name, each in parameters.items() if name not in without}
 
-        with_flags.__dict__["__signature__"] = inspect.Signature(parameters)
-        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_flags
 
-    return decorate
+def with_flag_groups(command: Command) -> Command:
+    """Return the command as Typer must see it, with each group's flags in the place of its parameter."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, FlagGroup] = {}
+    flags: dict[str, inspect.Parameter] = {}  # by name, since two groups may share a flag, such as --certs
+    for name, parameter in own.items():
+        mark = getattr(parameter.annotation, "__metadata__", [None])[0]
+        if isinstance(mark, FlagGroup):
+            groups[name] = mark
+            flags |= mark.flags
+        else:
+            flags[name] = parameter
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        built = {
+            name: each.build(**{flag: given[flag] for flag in each.flags}) for name, each in groups.items()
+        }
+        command(**{name: built[name] if name in groups else given[name] for name in own})
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in flags.values()]
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -16,6 +16,13 @@ SourceArgument = Annotated[
 Aggregator = Annotated[
     str, Argument(metavar="grpc://HOST:PORT", help="The aggregator, or several with commas between them.")
 ]
+ModelFile = Annotated[
+    str,
+    Argument(
+        metavar="STATE",
+        help="The party's NAME.models, beside its data or in --state, or its postgresql:// state.",
+    ),
+]
 Data = Annotated[Path, Argument(metavar="DATA", help="The table; - is standard input.")]
 Certs = Annotated[
     Path | None,
@@ -24,20 +31,6 @@ Certs = Annotated[
 Authority = Annotated[Path, Option("--dir", metavar="DIR", help="The authority's folder.")]
 BundleName = Annotated[str, Argument(metavar="NAME", help="Up to 40 small letters, digits and hyphens.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a row.")]
-Group = Annotated[
-    str | None,
-    Option(
-        "--group",
-        metavar="COL",
-        help="The column that says whose each row is. Scores are then for new groups.",
-    ),
-]
-Time = Annotated[
-    str | None,
-    Option(
-        "--time", metavar="COL", help="The column of each row's date. Scores are then for the latest rows."
-    ),
-]
 Weight = Annotated[
     str | None,
     Option("--weight", metavar="COL", help="The column that says how many cases each row stands for."),
@@ -63,3 +56,9 @@ Release = Annotated[int | None, Option(metavar="N", help="Ask this release, as a
 Without = Annotated[
     list[str] | None, Option(metavar="AGENT|PARTY|COLUMN", help="Leave these agents out. May be repeated.")
 ]
+Row = Annotated[str | None, Option(metavar="ID", help="List only the records of this id.")]
+Since = Annotated[
+    str | None,
+    Option(metavar="DATE", help="From this day or time: 2030-01-31 (in UTC), or 2030-01-31T09:30+01:00."),
+]
+Until = Annotated[str | None, Option(metavar="DATE", help="To the end of this day, or up to this time.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.pairs import read_by_column
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -41,4 +41,4 @@ def _options(
     return ReadOptions(delimiter, encoding, header, sheet, decimal, day_first, dict(kinds) or None)
 
 
-reads_tables = flag_group("reading", _options)
+Reading = Annotated[ReadOptions, FlagGroup(_options)]

@@ -5,16 +5,13 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.flags.reading import Reading
 from wocbots_cli.games.flags import StudyFile
 
 
-@reads_tables
 def outcomes(
     store: StudyFile,
-    reading: ReadOptions,
     yes: Annotated[
         list[int] | None, Option(metavar="N", help="Question N came true. May be repeated.")
     ] = None,
@@ -24,6 +21,8 @@ def outcomes(
         Path | None,
         Option("--from", metavar="FILE", help="A table with the columns question (N) and outcome."),
     ] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Enter the outcomes of a study's own questions, and list them all. The service may be running or not.
 

@@ -5,15 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import is_printed, note, note_page, require_one_result, require_other_file, write_page
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.output import check_output, is_printed, note, write_page
 
 
-@reads_tables
 def panel(
     forecasts: Annotated[Path, Argument(help="A table with one row for each question and forecaster.")],
-    reading: ReadOptions,
     question: Annotated[str, Option(metavar="COL", help="The column that names the question.")] = "question",
     forecaster: Annotated[
         str, Option(metavar="COL", help="The column that names the person.")
@@ -27,6 +24,8 @@ def panel(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the cross-validation's folds.")] = 0,
+    *,
+    reading: Reading,
 ) -> None:
     """Learn from a forecasting team's history, and pool its open questions.
 
@@ -53,16 +52,14 @@ def panel(
     from wocbots.games.reports.panel_page import panels_page
     from wocbots.games.reports.panel_text import panels_text
 
-    require_one_result(html, as_json)
-    require_other_file(html, forecasts)
+    check_output(html, forecasts, as_json=as_json)
     headers = {"question": question, "forecaster": forecaster, "probability": probability, "outcome": outcome}
     history, replaced = parse_history(read_table(forecasts, reading), headers, percent)
     if replaced:
         note(f"Where a person answered a question again, their last row counts: {replaced:,} replaced.")
     panels = study_panels(history, seed)
     if html:
-        write_page(html, panels_page(panels, top))
-        note_page(html)
+        write_page(html, lambda: panels_page(panels, top))
     if as_json:
         echo(panels_json(panels))
     elif not is_printed(html):

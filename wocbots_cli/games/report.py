@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from wocbots.data.read.options import AUTOMATIC, ReadOptions
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note_page, print_json, require_one_result, require_other_file, write_page
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.output import check_output, note_page, print_json
 
 if TYPE_CHECKING:
     from wocbots.games.reports.findings import Findings
@@ -15,12 +15,10 @@ if TYPE_CHECKING:
 PAGE = Path("game-report.html")
 
 
-@reads_tables
 def report(
     records: Annotated[
         Path, Argument(help="A study file, or the table from `game export` or `game simulate`.")
     ],
-    reading: ReadOptions,
     out: Annotated[
         Path | None, Option(metavar="FILE", help=f"The page to write; else {PAGE}, or none with --json.")
     ] = None,
@@ -36,6 +34,8 @@ def report(
     as_json: Annotated[
         bool, Option("--json", help="Print the conclusion, forecasts, scores, models and tests.")
     ] = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Write a study's conclusion, forecasts, models and charts as one HTML page.
 
@@ -51,8 +51,7 @@ def report(
       wocbots game report study.csv --out study.html
     """
     page = out or (None if as_json else PAGE)
-    require_one_result(page, as_json)
-    require_other_file(page, records)
+    check_output(page, records, as_json=as_json)
     findings = write_report(records, page, reading, control, team, gamma)
     if page:
         note_page(page)
@@ -72,6 +71,7 @@ def write_report(
 ) -> "Findings":
     """Analyse a study file or a table of records, and write the page if one is named."""
     from wocbots.data.read.reading import read_table
+    from wocbots.data.writing import whole_file
     from wocbots.games.bots.strategies import GAMMA
     from wocbots.games.exports import records_table
     from wocbots.games.parsing import parse_records
@@ -93,5 +93,7 @@ def write_report(
     require_known("team", team, teams)
     findings = study_findings(records, control, planned_rounds)
     if page:
-        write_page(page, game_report(findings, team=team, gamma=usual_gamma if gamma is None else gamma))
+        html = game_report(findings, team=team, gamma=usual_gamma if gamma is None else gamma)
+        with whole_file(page) as draft:
+            draft.write_text(html, encoding="utf-8")
     return findings

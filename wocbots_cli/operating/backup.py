@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
+from wocbots_cli.flags.connection import WholeCrowdConnection
 
 
-@concerns_all_questions
 def backup(
     source: Annotated[
         str,
@@ -18,7 +17,7 @@ def backup(
         ),
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The copy. It must be a new file.")],
-    connection: ConnectionFlags,
+    connection: WholeCrowdConnection,
 ) -> None:
     """Take a whole, checked copy of a crowd or a party's state, which may be in use.
 

@@ -7,25 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from wocbots.data.escaping import printable
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError, StateError, counted
-from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
-from wocbots_cli.flags.parameters import Json, SourceArgument
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.flags.records import Row
+from wocbots_cli.flags.connection import WholeCrowdConnection, party_state
+from wocbots_cli.flags.parameters import Json, Row, SourceArgument
+from wocbots_cli.flags.reading import Reading
 from wocbots_cli.output import note, print_json, print_result
 
 if TYPE_CHECKING:
     from wocbots.store.location import Location
 
 
-@reads_tables
-@concerns_all_questions
 def forget(
     source: SourceArgument,
     ids: Annotated[list[str], Argument(metavar="ID...", help="The ids of the rows to forget.")],
-    connection: ConnectionFlags,
-    reading: ReadOptions,
     data: Annotated[
         Path | None,
         Option(
@@ -34,6 +28,9 @@ def forget(
         ),
     ] = None,
     as_json: Json = False,
+    *,
+    connection: WholeCrowdConnection,
+    reading: Reading,
 ) -> None:
     """Erase ids, with their decisions and outcomes, from a crowd and from its parties. It can't be undone.
 
@@ -52,13 +49,11 @@ def forget(
     from wocbots.data.read.reading import read_table
     from wocbots.reports.erasures import receipt_text
     from wocbots.store.location import locate
-    from wocbots.store.party.store import is_model_file
 
-    location = None if source.startswith("grpc://") else locate(source)
-    if location and is_model_file(location):
+    if state := party_state(source):
         if data:
             raise InputError("--data is for a crowd. A party's names are checked against its last good copy.")
-        _forget_at_party(location, ids, as_json)
+        _forget_at_party(state, ids, as_json)
         return
     with connection.open(source) as crowd:
         reads_categories = False
@@ -78,15 +73,14 @@ def forget(
         note(
             "The crowd's own models keep their category names. Give --data to erase any that only these ids had."
         )
-    if not isinstance(location, Path):
+    if source.startswith("grpc://") or not isinstance(locate(source), Path):
         note(
             "If the crowd is in PostgreSQL, the old bytes stay in its free space and its log until they are reused."
         )
 
 
-@concerns_all_questions
 def erasures(
-    source: SourceArgument, connection: ConnectionFlags, row: Row = None, as_json: Json = False
+    source: SourceArgument, row: Row = None, as_json: Json = False, *, connection: WholeCrowdConnection
 ) -> None:
     """List the receipts of `forget`, oldest first, with the parties that have confirmed each and those awaited.
 

@@ -5,21 +5,21 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wocbots.errors import counted
-from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
+from wocbots_cli.flags.connection import WholeCrowdConnection, party_state
 from wocbots_cli.flags.parameters import Json
 from wocbots_cli.output import note, print_json
 
 
-@concerns_all_questions
 def prune(
     source: Annotated[
         str, Argument(metavar="SOURCE", help="A party's NAME.models, a crowd, or grpc://HOST:PORT.")
     ],
-    connection: ConnectionFlags,
     keep: Annotated[
         int, Option(min=0, metavar="N", help="Spare the newest N of the old versions, to roll back to.")
     ] = 0,
     as_json: Json = False,
+    *,
+    connection: WholeCrowdConnection,
 ) -> None:
     """Delete your models of old releases. Their decisions still replay, but those releases can't go live again.
 
@@ -32,11 +32,10 @@ def prune(
       wocbots prune bureau.models --keep 1
       wocbots prune grpc://127.0.0.1:50051
     """
-    from wocbots.store.location import locate
-    from wocbots.store.party.store import delete_old_models, is_model_file
+    from wocbots.store.party.store import delete_old_models
 
-    if not source.startswith("grpc://") and is_model_file(location := locate(source)):
-        count = delete_old_models(location, keep)
+    if state := party_state(source):
+        count = delete_old_models(state, keep)
     else:
         with connection.open(source) as crowd:
             count = crowd.prune(keep)

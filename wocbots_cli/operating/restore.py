@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wocbots.errors import counted
 from wocbots_cli.output import note
 
 
@@ -42,7 +43,6 @@ def restore(
       wocbots restore monday.crowd --to loans.crowd
       wocbots restore loans.crowd --to postgresql://wocbots@db/loans --move
     """
-    from wocbots.errors import counted
     from wocbots.store import restoring
     from wocbots.store.location import locate
 

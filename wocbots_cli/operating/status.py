@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from wocbots.errors import StateError
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Certs, Json, SourceArgument
 from wocbots_cli.output import print_result
 
@@ -62,9 +62,8 @@ def _ask_port(service: str, certs: Path | None) -> None:
     print(f"The service at {address} is serving.")
 
 
-@asks_a_crowd
 def status(
-    connection: ConnectionFlags, source: SourceArgument = "grpc://127.0.0.1:50051", as_json: Json = False
+    source: SourceArgument = "grpc://127.0.0.1:50051", as_json: Json = False, *, connection: Connection
 ) -> None:
     """Say which release is live, who is present and who is awaited, with each agent's trust.
 

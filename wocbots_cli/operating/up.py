@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from wocbots.errors import StateError
+from wocbots.errors import InputError, StateError
 from wocbots_cli.output import note
 from wocbots_cli.serve.aggregator import Quorum
 
@@ -33,7 +33,6 @@ def up(
     Example:
       wocbots up loans.crowd --port 50051
     """
-    from wocbots.errors import InputError
     from wocbots.launch.crowd import start_crowd
     from wocbots.launch.ports import LOOPBACK, reserve
     from wocbots.launch.processes import Processes

@@ -8,10 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.parameters import Json
-from wocbots_cli.flags.records import Row, Since, Until
-from wocbots_cli.output import is_printed, note, print_json, require_one_result, require_other_file
-from wocbots_cli.party.flags import ModelFile
+from wocbots_cli.flags.parameters import Json, ModelFile, Row, Since, Until
+from wocbots_cli.output import check_output, is_printed, note, print_json
 
 ROWS_SHOWN = 20
 
@@ -42,11 +40,9 @@ def asked(
     from wocbots.store.location import locate
     from wocbots.store.party.store import PartyStore
 
-    if isinstance(state := locate(model_file), Path):
-        require_other_file(out, state)
-    require_one_result(out, as_json)
+    check_output(out, model_file, as_json=as_json)
     search = search_for(row, since, until)
-    with closing(PartyStore(state, read_only=True)) as store:
+    with closing(PartyStore(locate(model_file), read_only=True)) as store:
         look_ups = store.look_ups(search.since, search.until)
         trainings = store.trainings(search.since, search.until)
         probed = store.probed_ids()

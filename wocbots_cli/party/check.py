@@ -6,32 +6,28 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from wocbots.data.escaping import printable
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError, counted
-from wocbots_cli.flags.crowd import specifies_agents
+from wocbots_cli.flags.crowd import Agents
 from wocbots_cli.flags.parameters import Json
-from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.flags.reading import Reading
 from wocbots_cli.output import print_result
-from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, describes_party_data
+from wocbots_cli.serve.data_flags import CheckedData, ExternalModel, Probability
 
 if TYPE_CHECKING:
-    from wocbots.casting import CrowdSpec
     from wocbots.party.setup.dry_run import DryRun
 
 
-@reads_tables
-@specifies_agents
-@describes_party_data
 def check(
     export: Annotated[
         str, Argument(metavar="DATA", help="The party's table, or its postgresql:// database.")
     ],
-    spec: "CrowdSpec | None",
-    reading: ReadOptions,
-    table: DataFlags,
     model: ExternalModel = None,
     probability: Probability = None,
     as_json: Json = False,
+    *,
+    table: CheckedData,
+    spec: Agents,
+    reading: Reading,
 ) -> None:
     """Show what a party's node would make of its table. Nothing is sent, and nothing is written.
 

@@ -1,11 +1,10 @@
 """`wocbots leave`."""
 
-from wocbots_cli.flags.connection import ConnectionFlags, concerns_all_questions
+from wocbots_cli.flags.connection import WholeCrowdConnection
 from wocbots_cli.flags.parameters import Aggregator
 
 
-@concerns_all_questions
-def leave(aggregator: Aggregator, connection: ConnectionFlags) -> None:
+def leave(aggregator: Aggregator, connection: WholeCrowdConnection) -> None:
     """Take your party out of a crowd, with the party's own certificate. Its nodes then end by themselves.
 
     Nobody else is retrained, and earlier decisions still replay. A node that is started again joins as a newcomer.

@@ -1,6 +1,6 @@
 """`wocbots rotate-key`."""
 
-from wocbots_cli.party.flags import ModelFile
+from wocbots_cli.flags.parameters import ModelFile
 
 
 def rotate_key(model_file: ModelFile) -> None:

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
-from wocbots_cli.flags.parameters import Json, SourceArgument
-from wocbots_cli.flags.records import Row, Since, Until
-from wocbots_cli.output import is_printed, note, require_other_file
+from wocbots_cli.flags.connection import Connection
+from wocbots_cli.flags.parameters import Json, Row, Since, SourceArgument, Until
+from wocbots_cli.output import check_output, is_printed, note
 
 if TYPE_CHECKING:
     from wocbots.crowd.answers import Decision
@@ -21,10 +20,8 @@ ROWS_SHOWN = 20
 ROWS_AT_A_TIME = 2000  # each row may be a round of its own, and a page must arrive within the timeout
 
 
-@asks_a_crowd
 def decisions(
     source: SourceArgument,
-    connection: ConnectionFlags,
     row: Row = None,
     since: Since = None,
     until: Until = None,
@@ -40,6 +37,8 @@ def decisions(
         Path | None, Option(metavar="FILE", help="Write them here, as CSV unless --json is given.")
     ] = None,
     as_json: Json = False,
+    *,
+    connection: Connection,
 ) -> None:
     """List the stored decisions, newest first: when, for whom, by which release, and with what outcome.
 
@@ -58,7 +57,7 @@ def decisions(
     """
     from wocbots.reports.records import decisions_text
 
-    require_other_file(out, source)
+    check_output(out, source)
     most = min(last or (sys.maxsize if out or as_json else ROWS_SHOWN), sys.maxsize)
     with connection.open(source) as crowd:
         page = min(most, ROWS_AT_A_TIME)

@@ -5,20 +5,20 @@ from typing import Annotated
 
 from typer import Option
 
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_result
 
 
-@asks_a_crowd
 def monitor(
     source: SourceArgument,
-    connection: ConnectionFlags,
     since: Annotated[
         str | None, Option(metavar="MONTH", help="The first month to show, such as 2030-01.")
     ] = None,
     until: Annotated[str | None, Option(metavar="MONTH", help="The last month to show.")] = None,
     as_json: Json = False,
+    *,
+    connection: Connection,
 ) -> None:
     """Show how the stored decisions have turned out, month by month, and warn of what has gone wrong.
 

@@ -6,17 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wocbots.data.escaping import printable
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Json, SourceArgument
 from wocbots_cli.output import print_json, print_result
 
 
-@asks_a_crowd
 def releases(
     source: SourceArgument,
-    connection: ConnectionFlags,
     in_full: Annotated[bool, Option("--all", help="Give every reweighting a line of its own.")] = False,
     as_json: Json = False,
+    *,
+    connection: Connection,
 ) -> None:
     """List the releases, oldest first: who changed what and when, and when each went live.
 
@@ -31,14 +31,14 @@ def releases(
     print_result(found, partial(releases_text, source=source, in_full=in_full), as_json)
 
 
-@asks_a_crowd
 def promote(
     source: SourceArgument,
     release: Annotated[
         int, Argument(metavar="N", help="Its number, from `wocbots releases`. It needs no --question.")
     ],
-    connection: ConnectionFlags,
     as_json: Json = False,
+    *,
+    connection: Connection,
 ) -> None:
     """Make a release the live one, for every party at once. To roll back, promote an older release.
 

@@ -1,32 +1,20 @@
 """`wocbots serve agent`."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
 from wocbots.party.terms import Terms
-from wocbots_cli.flags.crowd import specifies_agents, trains
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, names_party_data
-from wocbots_cli.serve.hosting import Hosting, hosts_a_service
-from wocbots_cli.serve.terms import sets_terms
-
-if TYPE_CHECKING:
-    from wocbots.casting import CrowdSpec
-    from wocbots.learners.networks.job import Trainer
+from wocbots_cli.flags.crowd import Agents, TrainerFlags
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.serve.data_flags import DataFlags, ExternalModel, Probability, ServedData
+from wocbots_cli.serve.hosting import HostingFlags
+from wocbots_cli.serve.terms import TermsFlags
 
 
-@reads_tables
-@sets_terms
-@hosts_a_service
-@trains
-@specifies_agents
-@names_party_data
 def agent(
     join: Annotated[
         list[str],
@@ -35,12 +23,6 @@ def agent(
             help="The aggregator. For several, repeat it, or give one DNS name that has all their addresses.",
         ),
     ],
-    spec: "CrowdSpec | None",
-    trainer: "Callable[[], Trainer]",
-    hosting: Hosting,
-    reading: ReadOptions,
-    terms: Terms,
-    table: DataFlags,
     crowd: Annotated[
         str | None,
         Option(
@@ -88,6 +70,13 @@ def agent(
         Path | None,
         Option(metavar="PATH", help="A Unix socket at which `wocbots health` learns if the node can serve."),
     ] = None,
+    *,
+    table: ServedData,
+    spec: Agents,
+    trainer: TrainerFlags,
+    hosting: HostingFlags,
+    terms: TermsFlags,
+    reading: Reading,
 ) -> None:
     """Serve a party's agent from its own table, or agents from a crowd file.
 
@@ -110,6 +99,7 @@ def agent(
     from wocbots.rpc.address import Address, parse_addresses
     from wocbots.rpc.channels import proxy_address
     from wocbots.rpc.security.tls import load_bundle, require_tls_off_loopback
+    from wocbots.store.location import locate
 
     if advertise and not listen:
         raise InputError("--advertise says where the port of --listen is reached. Give both, or neither.")
@@ -120,12 +110,9 @@ def agent(
         require_tls_off_loopback(address, bundle)
     start_logging("agent", hosting.log_level)
     if crowd and not (table != DataFlags() or spec or model or probability or terms != Terms()):
-        from wocbots.store.location import locate
-
         hosted = agents_from(locate(crowd), name or ())
     elif table.data and table.id_column and not crowd:
         from wocbots.party.setup.start import ExternalSource, party_name, set_up_party
-        from wocbots.store.location import locate
 
         data = table.party_data(reading)
         location = locate(state) if state else data.source.folder

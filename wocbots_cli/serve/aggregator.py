@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.errors import InputError, require_installed
-from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+from wocbots_cli.serve.hosting import HostingFlags, Listen
 from wocbots_cli.serve.terms import TrustClock
 
 Quorum = Annotated[
@@ -16,7 +16,6 @@ Quorum = Annotated[
 ]
 
 
-@hosts_a_service
 def aggregator(
     crowd: Annotated[
         str,
@@ -26,7 +25,6 @@ def aggregator(
             "It is made if need be, for parties to join. The password comes from PGPASSWORD or ~/.pgpass.",
         ),
     ],
-    hosting: Hosting,
     listen: Listen = "127.0.0.1:50051",
     arena: Annotated[
         str | None, Option(metavar="HOST:PORT", help="The arena service. Without one, peers confirm moves.")
@@ -92,6 +90,8 @@ def aggregator(
         Path | None,
         Option(metavar="FILE", help="Its password, unless WOCBOTS_PASSWORD is set; else CROWD.password."),
     ] = None,
+    *,
+    hosting: HostingFlags,
 ) -> None:
     """Serve a crowd: answer clients, ask the parties' nodes, and keep the records.
 

@@ -1,10 +1,9 @@
 """`wocbots serve arena`."""
 
-from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+from wocbots_cli.serve.hosting import HostingFlags, Listen
 
 
-@hosts_a_service
-def arena(hosting: Hosting, listen: Listen = "127.0.0.1:50052") -> None:
+def arena(listen: Listen = "127.0.0.1:50052", *, hosting: HostingFlags) -> None:
     """Validate every placement and move of a crowd's agents.
 
     \b

@@ -7,7 +7,7 @@ from typer import Option
 
 from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Id
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class DataFlags:
         return PartyData(source, self.id_column, dating, self.accept_change, self.withdraw_columns)
 
 
-names_party_data = flag_group("table", DataFlags)
-describes_party_data = flag_group(
-    "table", DataFlags, without=["data", "refresh", "accept_change", "withdraw_columns"]
-)
+ServedData = Annotated[DataFlags, FlagGroup(DataFlags)]
+CheckedData = Annotated[
+    DataFlags, FlagGroup(DataFlags, without=["data", "refresh", "accept_change", "withdraw_columns"])
+]

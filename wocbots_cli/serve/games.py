@@ -7,12 +7,10 @@ from typing import Annotated
 from typer import Option
 
 from wocbots_cli.games.flags import read_settings
-from wocbots_cli.serve.hosting import Hosting, Listen, hosts_a_service
+from wocbots_cli.serve.hosting import HostingFlags, Listen
 
 
-@hosts_a_service
 def game(
-    hosting: Hosting,
     store: Annotated[Path, Option(metavar="FILE", help="The study file. It is made if need be.")] = Path(
         "study.db"
     ),
@@ -32,6 +30,8 @@ def game(
         ),
     ] = None,
     no_login: Annotated[bool, Option("--no-login", help="Ask for no password. Only on loopback.")] = False,
+    *,
+    hosting: HostingFlags,
 ) -> None:
     """Host forecasting games: the players' page at /, and the researcher's at /admin.
 
@@ -52,13 +52,13 @@ def game(
     hosting.run("game", listen, partial(serve_game, setup))
 
 
-@hosts_a_service
 def bot(
-    hosting: Hosting,
     game: Annotated[
         str, Option(metavar="HOST:PORT", help="The game service's gRPC address.")
     ] = "127.0.0.1:50055",
     listen: Listen = "127.0.0.1:50056",
+    *,
+    hosting: HostingFlags,
 ) -> None:
     """Play every bot seat of a game service, by the strategy that each team was assigned.
 

@@ -19,7 +19,7 @@ from typer.core import TyperCommand
 from wocbots.data.read.toml import read_toml
 from wocbots.errors import InputError, did_you_mean
 from wocbots.rpc.address import Address
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 from wocbots_cli.flags.parameters import Certs
 
 if TYPE_CHECKING:
@@ -130,4 +130,4 @@ def _stop_with_parent() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-hosts_a_service = flag_group("hosting", Hosting)
+HostingFlags = Annotated[Hosting, FlagGroup(Hosting)]

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from wocbots.party.terms import PROBED_IDS_A_MONTH, TRAININGS_A_MONTH, Terms
-from wocbots_cli.flags.groups import flag_group
+from wocbots_cli.flags.groups import FlagGroup
 
 TrustClock = Annotated[
     bool,
@@ -53,4 +53,4 @@ def _terms(
     return Terms(refused, look_ups_a_day, keep_days, trust_clock, trainings_a_month, probed_ids_a_month)
 
 
-sets_terms = flag_group("terms", _terms)
+TermsFlags = Annotated[Terms, FlagGroup(_terms)]

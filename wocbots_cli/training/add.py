@@ -1,37 +1,29 @@
 """`wocbots add`."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.crowd import specifies_agents, trains
+from wocbots_cli.flags.crowd import Agents, TrainerFlags
 from wocbots_cli.flags.parameters import Data, Json, Question
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.flags.verdicts import ReasonsFile, read_reasons
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.flags.training import ReasonsFile, read_reasons
 from wocbots_cli.output import progress
 from wocbots_cli.training.output import show_reading, show_report
 
-if TYPE_CHECKING:
-    from wocbots.casting import CrowdSpec
-    from wocbots.learners.networks.job import Trainer
 
-
-@reads_tables
-@trains
-@specifies_agents
 def add(
     path: Annotated[str, Argument(metavar="CROWD", help="The crowd file, or postgresql://...")],
     data: Data,
-    spec: "CrowdSpec | None",
-    trainer: "Callable[[], Trainer]",
-    reading: ReadOptions,
     reasons: ReasonsFile = None,
     question: Question = None,
     as_json: Json = False,
+    *,
+    spec: Agents,
+    trainer: TrainerFlags,
+    reading: Reading,
 ) -> None:
     """Add agents for new columns to a crowd file. No other agent is retrained.
 
@@ -60,30 +52,15 @@ def add(
         crowd = store.crowd
         out_of_fold = run_now(store.training_rows(crowd))
         rows, places = training_rows_in(read_table(data, reading), crowd, out_of_fold)
-        timed = [crowd.schema.time_column.name] if crowd.schema.time_column else []
-        chosen = plan_agents(
-            rows.frame,
-            spec,
-            (
-                crowd.labels.target,
-                crowd.labels.exposure,
-                crowd.schema.id_column,
-                crowd.schema.group_column,
-                *timed,
-            ),
-            taken=[each.name for each in crowd.agents],
-            kept=crowd.schema.constraints,
-        )
-        columns = [*rows.frame.columns, *(each.name for each in crowd.schema.columns)]
-        crowd = crowd.with_schema(wordings={**crowd.schema.wordings, **read_reasons(reasons, columns)})
+        labels, schema, taken = crowd.labels, crowd.schema, [each.name for each in crowd.agents]
+        time_column = schema.time_column.name if schema.time_column else ""
+        reserved = labels.target, labels.exposure, schema.id_column, schema.group_column, time_column
+        chosen = plan_agents(rows.frame, spec, reserved, taken=taken, kept=schema.constraints)
+        columns = [*rows.frame.columns, *(each.name for each in schema.columns)]
+        crowd = crowd.with_schema(wordings={**schema.wordings, **read_reasons(reasons, columns)})
         show_reading(rows, chosen)
         with progress() as doing:
             fitted = add_agents(crowd, out_of_fold, rows, places, chosen, trainer(), doing)
-        release = run_now(
-            store.install(fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models)
-        ).version
-    show_report(
-        replace(training_report(fitted.trained), release=release, live=True, question=crowd.question),
-        path,
-        as_json,
-    )
+        release = run_now(store.install(fitted.trained.crowd, fitted.trained.out_of_fold, fitted.models))
+    report = training_report(fitted.trained)
+    show_report(replace(report, release=release.version, live=True, question=crowd.question), path, as_json)

@@ -1,61 +1,32 @@
 """`wocbots fit`."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.crowd import (
-    Exposure,
-    Positive,
-    Range,
-    Target,
-    Task,
-    read_range,
-    sets_rules,
-    specifies_agents,
-    trains,
-)
-from wocbots_cli.flags.parameters import Data, Group, Id, Json, Question, Time, Weight
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
+from wocbots_cli.flags.crowd import Agents, Rules, TrainerFlags
+from wocbots_cli.flags.parameters import Data, Id, Json, Question
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.flags.training import Target, TrainingFlags, read_reasons
 from wocbots_cli.output import note, progress
 from wocbots_cli.training.output import show_reading, show_report
 
-if TYPE_CHECKING:
-    from wocbots.casting import CrowdSpec
-    from wocbots.crowd.crowd import Settings
-    from wocbots.learners.networks.job import Trainer
 
-
-@reads_tables
-@trains
-@sets_rules
-@specifies_agents
 def fit(
     data: Data,
     target: Target,
     out: Annotated[str, Option(metavar="CROWD", help="The crowd file to write, or postgresql://...")],
-    spec: "CrowdSpec | None",
-    settings: "Settings | None",
-    trainer: "Callable[[], Trainer]",
-    reading: ReadOptions,
     id_column: Id = None,
-    positive: Positive = None,
-    task: Task = None,
-    exposure: Exposure = None,
-    label_range: Range = None,
-    threshold: ReleaseThreshold = None,
-    costs: Costs = None,
-    reasons: ReasonsFile = None,
-    group: Group = None,
-    time: Time = None,
-    weight: Weight = None,
+    *,
+    flags: TrainingFlags,
     question: Question = None,
     as_json: Json = False,
+    spec: Agents,
+    settings: Rules,
+    trainer: TrainerFlags,
+    reading: Reading,
 ) -> None:
     """Train a crowd on one table, and score it on rows that training never saw.
 
@@ -88,13 +59,14 @@ def fit(
     from wocbots.training.scores import training_report
 
     settings, location = settings or Settings(), locate(out)
-    threshold = chosen_threshold(threshold, read_costs(costs), settings.rules, task_named(task or "binary")())
-    terms = task, exposure, read_range(label_range)
-    rows = labelled_rows(read_table(data, reading), target, positive, id_column, *terms)
-    rows = rows.sampled_by(group, time, weight)
+    task = task_named(flags.task or "binary")()
+    threshold = chosen_threshold(flags.threshold, flags.read_costs(), settings.rules, task)
+    terms = flags.task, flags.exposure, flags.read_range()
+    rows = labelled_rows(read_table(data, reading), target, flags.positive, id_column, *terms)
+    rows = rows.sampled_by(flags.group, flags.time, flags.weight)
     require_trainable(rows)
     reserved = rows.labels.target, rows.id_column, *rows.sampling.columns
-    wordings = read_reasons(reasons, rows.frame.columns.tolist())
+    wordings = read_reasons(flags.reasons, rows.frame.columns.tolist())
     with Store.held(location) as whole:
         store, before = run_now(whole.to_train(read_question(question), rows.labels.target)), whole.questions
         kept = kept_from([live] if (live := store.live) else whole.all_live, rows.labels)
@@ -114,13 +86,6 @@ def fit(
         release = run_now(store.install(trained.crowd, trained.out_of_fold, fitted.models))
         held = run_now(store.count_decisions(DecisionSearch(0)))
     note(f"Wrote {out}. The {held:,} decisions that it held are still there." if held else f"Wrote {out}.")
-    report = training_report(
-        trained,
-        (
-            *fitted.notes,
-            *not_kept(live, crowd),
-            *constraints_lost(live, crowd),
-            *notes_on_start(release.question, before),
-        ),
-    )
+    lost = *not_kept(live, crowd), *constraints_lost(live, crowd)
+    report = training_report(trained, (*fitted.notes, *lost, *notes_on_start(release.question, before)))
     show_report(replace(report, release=release.version, live=True, question=release.question), out, as_json)

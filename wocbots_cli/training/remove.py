@@ -5,15 +5,14 @@ from typing import Annotated
 from typer import Argument
 
 from wocbots.data.escaping import printable
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import SourceArgument
 
 
-@asks_a_crowd
 def remove(
     source: SourceArgument,
     name: Annotated[str, Argument(metavar="AGENT|PARTY", help="Whom to take out.")],
-    connection: ConnectionFlags,
+    connection: Connection,
 ) -> None:
     """Take an agent or a party out of a crowd. Nobody else is retrained.
 

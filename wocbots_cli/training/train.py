@@ -1,26 +1,19 @@
 """`wocbots train`, and `wocbots training`, which watches or cancels it."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd, concerns_all_questions
+from wocbots_cli.flags.connection import Connection, WholeCrowdConnection
 from wocbots_cli.flags.constraints import Monotonic, Protected, Unconstrained, read_directions
-from wocbots_cli.flags.crowd import Exposure, Positive, Range, Target, Task, read_range, sets_rules
-from wocbots_cli.flags.parameters import Aggregator, Data, Group, Json, Time, Weight
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.flags.verdicts import Costs, ReasonsFile, ReleaseThreshold, read_costs, read_reasons
+from wocbots_cli.flags.crowd import Rules
+from wocbots_cli.flags.parameters import Aggregator, Data, Json
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.flags.training import Target, TrainingFlags, read_reasons
 from wocbots_cli.output import note
 from wocbots_cli.training.output import show_report, watching
 
-if TYPE_CHECKING:
-    from wocbots.crowd.crowd import Settings
 
-
-@reads_tables
-@asks_a_crowd
-@sets_rules
 def train(
     aggregator: Aggregator,
     data: Data,
@@ -28,19 +21,8 @@ def train(
     id_column: Annotated[
         str, Option("--id", metavar="COL", help="The column of ids that the parties share.")
     ],
-    settings: "Settings | None",
-    connection: ConnectionFlags,
-    reading: ReadOptions,
-    positive: Positive = None,
-    task: Task = None,
-    exposure: Exposure = None,
-    label_range: Range = None,
-    threshold: ReleaseThreshold = None,
-    costs: Costs = None,
-    reasons: ReasonsFile = None,
-    group: Group = None,
-    time: Time = None,
-    weight: Weight = None,
+    *,
+    flags: TrainingFlags,
     own: Annotated[
         list[str] | None,
         Option(
@@ -69,6 +51,9 @@ def train(
         ),
     ] = False,
     as_json: Json = False,
+    settings: Rules,
+    connection: Connection,
+    reading: Reading,
 ) -> None:
     """Train the parties that have joined an aggregator, from a table of ids and labels.
 
@@ -97,20 +82,20 @@ def train(
             frame,
             target=target,
             id_column=id_column,
-            positive=positive,
-            task=task,
-            exposure=exposure,
-            range=read_range(label_range),
-            group=group,
-            time=time,
-            weight=weight,
+            positive=flags.positive,
+            task=flags.task,
+            exposure=flags.exposure,
+            range=flags.read_range(),
+            group=flags.group,
+            time=flags.time,
+            weight=flags.weight,
             own=own or (),
             everyone=everyone,
             candidate=candidate,
             settings=settings,
-            threshold=threshold,
-            costs=read_costs(costs),
-            reasons=read_reasons(reasons, frame.columns.tolist()),
+            threshold=flags.threshold,
+            costs=flags.read_costs(),
+            reasons=read_reasons(flags.reasons, frame.columns.tolist()),
             epsilon=epsilon,
             monotonic=stated_constraints(read_directions(monotonic), ()),
             protected=protected or (),
@@ -120,12 +105,12 @@ def train(
     show_report(report, aggregator, as_json)
 
 
-@concerns_all_questions
 def training(
     aggregator: Aggregator,
-    connection: ConnectionFlags,
     cancel: Annotated[bool, Option("--cancel", help="Stop it. The crowd stays as it was.")] = False,
     as_json: Json = False,
+    *,
+    connection: WholeCrowdConnection,
 ) -> None:
     """Watch the aggregator's latest training until it ends, and print its report.
 

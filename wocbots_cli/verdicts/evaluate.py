@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import (
     Data,
     Id,
@@ -17,29 +16,17 @@ from wocbots_cli.flags.parameters import (
     Weight,
     Without,
 )
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import (
-    is_printed,
-    note,
-    note_page,
-    print_json,
-    progress,
-    require_one_result,
-    require_other_file,
-)
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.output import check_output, is_printed, note, print_json, progress, write_page
 
 if TYPE_CHECKING:
     from wocbots.client.base import CrowdSource
     from wocbots.reports.evaluation.findings import Findings
 
 
-@reads_tables
-@asks_a_crowd
 def evaluate(
     source: SourceArgument,
     data: Data,
-    connection: ConnectionFlags,
-    reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,
     weight: Weight = None,
@@ -61,6 +48,9 @@ def evaluate(
         Path | None,
         Option(metavar="FILE", help="Also write a page, with curves and each agent's trust and worth."),
     ] = None,
+    *,
+    connection: Connection,
+    reading: Reading,
 ) -> None:
     """Score a crowd on rows whose labels are known. Nothing is stored, and its trust is not changed.
 
@@ -83,8 +73,7 @@ def evaluate(
     from wocbots.data.read.reading import read_table
     from wocbots.reports.evaluation.findings import evaluation_text, find
 
-    require_one_result(report, as_json)
-    require_other_file(report, source, data)
+    check_output(report, source, data, as_json=as_json)
     with connection.open(source) as crowd:
         releases = _releases_to_score(crowd, release)
         rows = crowd.labelled(read_table(data, reading), target, id_column, releases[0])
@@ -92,7 +81,7 @@ def evaluate(
         findings = find(crowd, rows, releases, id_column, without or (), threshold, by or ())
         note(*findings.warnings)
         if report:
-            _write_report(crowd, findings, report)
+            write_page(report, lambda: _page(crowd, findings))
     if as_json:
         print_json(findings.as_json())
     elif not is_printed(report):
@@ -116,12 +105,9 @@ def _releases_to_score(crowd: "CrowdSource", release: int | None) -> list[int]:
     return [release, live]
 
 
-def _write_report(crowd: "CrowdSource", findings: "Findings", path: Path) -> None:
-    from wocbots.data.writing import whole_file
+def _page(crowd: "CrowdSource", findings: "Findings") -> str:
     from wocbots.reports.evaluation.ablation import ablate
     from wocbots.reports.evaluation.page import evaluation_page
 
-    with whole_file(path) as draft, progress() as show:
-        ablation = ablate(crowd, findings.result, show)
-        draft.write_text(evaluation_page(findings, ablation), encoding="utf-8")
-    note_page(path)
+    with progress() as show:
+        return evaluation_page(findings, ablate(crowd, findings.result, show))

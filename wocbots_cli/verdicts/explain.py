@@ -1,35 +1,23 @@
 """`wocbots explain`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Id, Json, Reasons, Release, SourceArgument, Threshold, Without
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import (
-    is_printed,
-    note,
-    note_page,
-    print_json,
-    require_one_result,
-    require_other_file,
-    write_page,
-)
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.output import check_output, is_printed, note, print_json, write_page
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@reads_tables
-@asks_a_crowd
 def explain(
     source: SourceArgument,
-    connection: ConnectionFlags,
-    reading: ReadOptions,
     data: Annotated[
         Path | None, Argument(metavar="[DATA]", help="The table. Without one, a stored decision is replayed.")
     ] = None,
@@ -49,6 +37,9 @@ def explain(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page, with a replay of what the agents said.")
     ] = None,
+    *,
+    connection: Connection,
+    reading: Reading,
 ) -> None:
     """Say why one row gets its verdict: each agent's opinions, changes of mind and share.
 
@@ -63,15 +54,13 @@ def explain(
       wocbots explain loans.crowd applicants.csv --row 1042 --html why.html
       wocbots explain grpc://127.0.0.1:50051 --decision 73
     """
-    from dataclasses import replace
-
     from wocbots.crowd.limits import checked_number
     from wocbots.data.read.reading import read_table
+    from wocbots.reports.explanation.page import explanation_page
     from wocbots.reports.explanation.text import explanation_text
     from wocbots.reports.terminal import command
 
-    require_one_result(html, as_json)
-    require_other_file(html, source, data or source)
+    check_output(html, source, data or source, as_json=as_json)
     what_if = bool(without or reasons) or (threshold, release) != (None, None)
     _require_one_subject(data, row, decision, what_if)
     with connection.open(source) as crowd:
@@ -91,10 +80,7 @@ def explain(
             explanation = crowd.explain(row, decision=decision)
         has_several = explanation.other_decisions and len(crowd.status().questions) > 1
     if html:
-        from wocbots.reports.explanation.page import explanation_page
-
-        write_page(html, explanation_page(explanation))
-        note_page(html)
+        write_page(html, lambda: explanation_page(explanation))
     if as_json:
         print_json(explanation)
     elif not is_printed(html):

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from wocbots.errors import InputError
 from wocbots_cli.flags.parameters import Question
-from wocbots_cli.output import note, progress, require_other_file
+from wocbots_cli.output import check_output, note, progress
 
 USUAL_VERDICTS = 1000
 
@@ -57,7 +57,7 @@ def history(
         raise InputError(
             "The history is read from the crowd file. Name the file, or the database, that the aggregator serves."
         )
-    require_other_file(out, crowd)
+    check_output(out, crowd)
     ids = row or []
     with progress() as doing:
         exported = export_history(

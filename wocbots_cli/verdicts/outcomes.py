@@ -6,24 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from wocbots.data.escaping import printable
-from wocbots.data.read.options import ReadOptions
 from wocbots.errors import InputError
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Data, Id, Json, LabelColumn, SourceArgument
-from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.flags.reading import Reading
 from wocbots_cli.output import note, print_result
 
 if TYPE_CHECKING:
     from wocbots.crowd.answers import Receipt
 
 
-@reads_tables
-@asks_a_crowd
 def outcomes(
     source: SourceArgument,
     data: Data,
-    connection: ConnectionFlags,
-    reading: ReadOptions,
     target: LabelColumn = None,
     id_column: Id = None,
     decision: Annotated[
@@ -38,6 +33,9 @@ def outcomes(
         ),
     ] = None,
     as_json: Json = False,
+    *,
+    connection: Connection,
+    reading: Reading,
 ) -> None:
     """Report what really happened to rows that the crowd decided, so that it can adjust the agents' weights.
 

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.connection import ConnectionFlags, asks_a_crowd
+from wocbots_cli.flags.connection import Connection
 from wocbots_cli.flags.parameters import Data, Id, Json, Reasons, Release, SourceArgument, Threshold, Without
-from wocbots_cli.flags.reading import reads_tables
-from wocbots_cli.output import note, require_other_file
+from wocbots_cli.flags.reading import Reading
+from wocbots_cli.output import check_output, note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,13 +16,9 @@ if TYPE_CHECKING:
 ROWS_AT_A_TIME = 50_000
 
 
-@reads_tables
-@asks_a_crowd
 def predict(
     source: SourceArgument,
     data: Data,
-    connection: ConnectionFlags,
-    reading: ReadOptions,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the verdicts here, and not to standard output.")
     ] = None,
@@ -38,6 +33,9 @@ def predict(
         Option(metavar="TEXT", help="A name for this run, which makes the run safe to repeat."),
     ] = None,
     as_json: Json = False,
+    *,
+    connection: Connection,
+    reading: Reading,
 ) -> None:
     """Write a verdict for each row of a table, as CSV or JSON Lines.
 
@@ -66,7 +64,7 @@ def predict(
     from wocbots.data.read.reading import read_batches, read_table
     from wocbots.data.writing import write_csv, write_json_lines
 
-    require_other_file(out, source, data)
+    check_output(out, source, data)
     notes: list[str] = []
 
     def noting(part: "pd.DataFrame") -> "pd.DataFrame":

@@ -6,15 +6,16 @@ import typer
 from typer.testing import CliRunner
 
 from wocbots.data.read.options import ReadOptions
-from wocbots_cli.flags.reading import reads_tables
+from wocbots_cli.flags.groups import with_flag_groups
+from wocbots_cli.flags.reading import Reading
 
 
 def invoke(*arguments):
     app, calls = typer.Typer(), []
 
     @app.command()
-    @reads_tables
-    def fit(data: Path, reading: ReadOptions, seed: Annotated[int, typer.Option()] = 0):
+    @with_flag_groups
+    def fit(data: Path, reading: Reading, seed: Annotated[int, typer.Option()] = 0):
         calls.append((data, reading, seed))
 
     return CliRunner().invoke(app, arguments), calls

@@ -11,6 +11,7 @@ from wocbots.errors import InputError
 from wocbots.games.parsing import parse_records
 from wocbots.games.records import COLUMNS
 from wocbots.games.simulation import Design, simulate_study
+from wocbots_cli.flags.groups import with_flag_groups
 from wocbots_cli.games.panel import panel
 from wocbots_cli.games.report import report
 from wocbots_cli.games.simulate import simulate
@@ -22,7 +23,7 @@ ROW = "a,2026-01-01,none,1,interaction,,1,,person,,,,,0.2,0.3,1\n"
 
 def run(command, *arguments):
     app = Typer()
-    app.command()(command)
+    app.command()(with_flag_groups(command))
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
