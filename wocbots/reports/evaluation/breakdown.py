@@ -11,8 +11,8 @@ import pandas as pd
 
 from wocbots.data.arrays import Bools, Floats
 from wocbots.data.cells import Categories
-from wocbots.data.columns.inference import choose_columns
-from wocbots.data.columns.parsing import parse
+from wocbots.data.columns.inference import infer_column
+from wocbots.data.columns.parsing import parse_column
 from wocbots.data.escaping import printable
 from wocbots.data.spelling import spell
 from wocbots.reports.evaluation.evaluation import Evaluation, Part
@@ -110,8 +110,8 @@ class Breakdown:
 
 
 def parts_by(frame: pd.DataFrame, name: str) -> Parts:
-    (column,), _ = choose_columns(frame, [name], keep_all=True)
-    cells = parse(frame, [column])[column.name]
+    column = infer_column(frame, name)
+    cells = parse_column(frame, column)
     if isinstance(cells, Categories):
         named = _by_category(cells, frame[column.name])
     else:
