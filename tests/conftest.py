@@ -53,9 +53,13 @@ def pytest_collection():
 
 
 def pytest_collection_finish():
+    """Manage memory as a service does."""
+    from wocbots.rpc.runtime import YOUNG_OBJECTS, keep_freed_memory
+
     gc.freeze()
-    gc.set_threshold(10_000)  # as in a service
+    gc.set_threshold(YOUNG_OBJECTS)
     gc.enable()
+    keep_freed_memory()
 
 
 @pytest.fixture(scope="module", autouse=True)

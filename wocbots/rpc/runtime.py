@@ -33,11 +33,11 @@ def run_until_stopped(main: Callable[[], Awaitable[None]]) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # a collection stops every thread, and need not look through the loaded modules
     gc.set_threshold(YOUNG_OBJECTS)
-    _keep_freed_memory()
+    keep_freed_memory()
     uvloop.run(stoppable())
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Have glibc reuse the buffers of big messages. Asking the system for new pages adds an eighth to a big round."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
