@@ -6,7 +6,7 @@ from pathlib import Path
 
 # Each list is installed in turn, since FATE needs an older setuptools than torch asks for.
 REQUIREMENTS = {
-    "fate": [["torch==2.13.0", "psutil"], ["pyfate==2.2.0", "pandas<2.2", "setuptools<70"]],
+    "fate": [["pyfate==2.2.0", "torch==2.13.0", "pandas<2.2", "psutil"], ["setuptools<70"]],
     "spu": [["spu==0.9.5"]],
 }
 

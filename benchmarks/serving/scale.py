@@ -31,12 +31,6 @@ TABLE = "adult"
 PARTIES = 4, 16, 40
 
 
-def scale(folder: Path) -> Iterator[Target | str]:
-    yield from training_rows(folder)
-    yield from more_parties(folder)
-    yield from stored_decisions(folder)
-
-
 def training_rows(folder: Path) -> Iterator[Target | str]:
     def trained(rows: int) -> tuple[float, dict[str, float]]:
         frame = with_ids(*resampled(TABLE, rows))
