@@ -33,7 +33,7 @@ def secure_boost(python: Path, each: Split, trees: int, folder: Path) -> dict[st
     script = Path(__file__).resolve().with_name("fate_parties.py")
     subprocess.run(
         [python, "-P", script, "--log_level=WARNING", f"--data_dir={folder / 'data'}", "--parties", *parties],
-        env=os.environ | {"FOLDER": str(folder), "TREES": str(trees)},
+        env=os.environ | {"FOLDER": str(folder), "TREES": str(trees), "PYTHONWARNINGS": "ignore"},
         cwd=folder,
         stdout=subprocess.DEVNULL,
         check=True,

@@ -18,9 +18,14 @@ def locate(given: str | PathLike[str] | PostgresUrl) -> Location:
         return given
     if (text := str(given)).startswith(SCHEMES):
         return PostgresUrl.parse(text)
-    if re.match(r"[\w+]{2,}://|postgres(ql)?:/|(.* )?password ?=", text):  # a Path has lost a slash
+    if looks_like_a_database(text) or re.match(r"[\w+]{2,}://", text):
         raise InputError("Name a file here, or else a database, as text that starts with postgresql://.")
     return Path(given)
+
+
+def looks_like_a_database(text: str) -> bool:
+    """Return whether the text is meant to name a database, even if it is mistyped or a Path has taken a slash."""
+    return bool(re.match(r"postgres(ql)?:/|(.* )?password ?=", text))
 
 
 def database_at(location: Location) -> Database:

@@ -29,9 +29,9 @@ class ConnectionFlags:
         if name.startswith("grpc://"):
             return self.client(name)
         from wocbots.client.local import LocalCrowd  # which loads a whole aggregator
-        from wocbots.store.location import locate
+        from wocbots.store.location import locate, looks_like_a_database
 
-        is_address = name.rpartition(":")[2].isdigit() and not name.startswith("postgres") and "@" not in name
+        is_address = name.rpartition(":")[2].isdigit() and not (looks_like_a_database(name) or "@" in name)
         if is_address and not Path(name).exists():
             raise InputError(
                 f"There is no crowd file at {name}. For an aggregator, write grpc://{name.split('//')[-1]}."
