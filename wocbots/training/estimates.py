@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 
 from wocbots.data.arrays import Bools, Floats, Ints, probability_loss
 from wocbots.targets.measures import Figures, Truth
-from wocbots.training.roc_auc import QUANTILE, Difference, roc_auc_difference
+from wocbots.training.roc_auc import QUANTILE, Difference, roc_auc_difference, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,7 @@ def share_of(
     variance, count = _variance_of_mean(hits.astype(np.float64), groups, weights)
     least = count if weights is None else count * weights.mean() ** 2 / np.square(weights).mean()
     trials = np.clip(share * (1 - share) / variance, least, len(hits)) if variance > 1e-15 else least
-    pull = ndtri(quantile) ** 2 / trials
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = np.clip((share + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1).tolist()
-    return Estimate(share, low, high)
+    return Estimate(share, *wilson_interval(share, trials, ndtri(quantile)))
 
 
 def ratio_between(one: Estimate | None, other: Estimate | None) -> Estimate | None:
@@ -116,11 +113,8 @@ def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None 
         return None
     places = np.arange(len(ours)) if groups is None else np.unique(groups, return_inverse=True)[1]
     gains = np.bincount(places, theirs - ours)
-    if len(gains) < 2:
-        return None
-    return Difference.around(
-        gains.sum(), stdtrit(len(gains) - 1, QUANTILE) * gains.std(ddof=1) * np.sqrt(len(gains))
-    )
+    total = mean_of(len(gains) * gains) if len(gains) else None
+    return None if total is None else Difference(total.value, total.low, total.high)
 
 
 def accuracy_difference(

@@ -55,9 +55,8 @@ def assign_folds(
             drawn, known = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
             if held_before is not None and sampling.times is None:
                 learned, held = (np.isin(groups, groups[held_before == status]) for status in (0, 1))
-                if (held & ~learned).any() or 2 * learned.sum() < len(
-                    rows
-                ):  # or else too few are left to score on
+                # The earlier split is kept, unless it leaves too few rows to score on.
+                if (held & ~learned).any() or 2 * learned.sum() < len(rows):
                     drawn, known = held & ~learned, held | learned
             if (new := rows & ~known).any():
                 drawn[new] = _drawn_by_id(list(compress(ids, new)), groups[new], one_in, crowd.settings.seed)
@@ -75,14 +74,12 @@ def assign_folds(
     weights = given * np.take(label_weights, classes) if len(label_weights) else given
     if sampling.exposures is not None:
         labels, weights = labels / sampling.exposures, weights * sampling.exposures
-    encoded = crowd.target.fitted(labels, weights).encode(labels)
+    encoded, learned = crowd.target.fitted(labels, weights).encode(labels), ~held_back
     return OutOfFold(
         tuple(ids),
         fingerprints,
         labels,
-        weights
-        / weights.mean()
-        / _design_effect(encoded[..., ~held_back], groups[~held_back], weights[~held_back]),
+        weights / weights.mean() / _design_effect(encoded[..., learned], groups[learned], weights[learned]),
         Run(holdout, nobody),
         Run(final, nobody),
         times=sampling.times,

@@ -13,6 +13,7 @@ import numpy as np
 
 from wocbots.crowd.crowd import Crowd, Schema, Settings
 from wocbots.crowd.pooling.confidence import EVEN, ConfidenceScale
+from wocbots.crowd.pooling.last_stage_fitting import fit_last_stage
 from wocbots.crowd.pooling.out_of_fold import OutOfFold, Run
 from wocbots.crowd.pooling.trust import Trust
 from wocbots.crowd.rules.registry import rules_named, rules_of
@@ -24,7 +25,6 @@ from wocbots.learners.learner import HELD_BACK, Learner
 from wocbots.targets.registry import target_for
 from wocbots.training.holdout import HoldoutRun, confidence_cuts, holdout_run
 from wocbots.training.intervals import with_absences, with_intervals, with_removal
-from wocbots.training.last_stage import with_last_stage
 from wocbots.training.stages import NoAgentLeftError, Stages, unseen_rows
 from wocbots.training.walk import Walker, walk_here
 
@@ -79,9 +79,8 @@ class Pipeline:
             crowd = replace(crowd, target=crowd.target.fitted(rows.labels, rows.weights))
         trained = None
         for sees_labels in (False, True):
-            if learners := [
-                each for each in self._learners if each.sees_labels == sees_labels and each.agents
-            ]:
+            learners = [each for each in self._learners if each.sees_labels == sees_labels and each.agents]
+            if learners:
                 with suppress(NoAgentLeftError):
                     trained = self._add(learners, crowd, rows, trained.without if trained else {})
                     crowd, rows = trained.crowd, trained.out_of_fold
@@ -164,6 +163,13 @@ def remove_agents(crowd: Crowd, rows: OutOfFold, names: Sequence[str]) -> Traine
 
 
 def _trust(crowd: Crowd, rows: OutOfFold, run: Run) -> Trust:
-    rules, unseen = rules_of(crowd), unseen_rows(crowd, run)
-    trust = rules.first_trust(crowd, run.opinions[..., unseen], rows.labels[unseen], rows.weights[unseen])
-    return with_last_stage(trust, crowd, rows, run)
+    """Fit the trust to the run's opinions, with the aggregator's last stage if some agent never saw a label.
+
+    Second thoughts that learn from exact labels leave that stage nothing to find.
+    """
+    unseen = unseen_rows(crowd, run)
+    known = run.opinions[..., unseen], rows.labels[unseen], rows.weights[unseen]
+    trust = rules_of(crowd).first_trust(crowd, *known)
+    if trust.pool is None or len(crowd.saw_labels) == len(crowd.agents):
+        return trust
+    return replace(trust, last_stage=fit_last_stage(trust.pool, *known, run.folds[unseen]))

@@ -23,39 +23,41 @@ class Difference:
     low: float
     high: float
 
-    @classmethod
-    def around(cls, centre: float, margin: float) -> "Difference":
-        return cls(float(centre), float(centre - margin), float(centre + margin))
-
     @property
     def sign(self) -> int:
         """0, unless the whole interval is on one side of zero."""
         return (self.low > 0) - (self.high < 0)
 
 
-def roc_auc(probability: Floats, chance: Floats) -> float | None:
+def roc_auc(probability: Floats, chance: Floats, weights: Floats | float = 1) -> float | None:
     """Return the ROC AUC when each row is positive with this chance, which is 0 or 1 for a known label.
 
     It is None unless both labels can occur.
     """
     ranks = np.unique(probability, return_inverse=True)[1]
-    yes, no = np.bincount(ranks, chance), np.bincount(ranks, 1 - chance)
-    return float(yes @ (no.cumsum() - no / 2) / pairs) if (pairs := yes.sum() * no.sum()) else None
+    yes, no = np.bincount(ranks, weights * chance), np.bincount(ranks, weights * (1 - chance))
+    right, wrong = yes @ (no.cumsum() - no / 2), no @ (yes.cumsum() - yes / 2)  # a tie is half of each
+    return float(right / (right + wrong)) if right + wrong else None
+
+
+def wilson_interval(share: float, trials: float, deviations: float) -> tuple[float, float]:
+    """Return the interval of a share of independent trials. It keeps a width near 0 and 1."""
+    pull = deviations**2 / trials
+    margin = np.sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4)
+    low, high = np.clip((share + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1).tolist()
+    return low, high
 
 
 def roc_auc_interval(
     probability: Floats, labels: Bools, weights: Floats | None = None, groups: Ints | None = None
 ) -> tuple[float, float] | None:
-    """Return Wilson's interval, which keeps a width near 0 and 1. It needs two groups with each label."""
+    """Return Wilson's interval, or None. It needs two groups with each label."""
     sample = _Sample.of(labels, weights, groups)
     if sample is None:
         return None
     auc, variance = sample.mean_and_variance(sample.placements(probability))
     trials = auc * (1 - auc) / variance if variance > 1e-15 else sample.rarer
-    pull = sample.quantile**2 / trials
-    margin = np.sqrt(max(pull * auc * (1 - auc), 0) + pull**2 / 4)
-    low, high = np.clip((auc + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1).tolist()
-    return low, high
+    return wilson_interval(auc, trials, sample.quantile)
 
 
 def roc_auc_difference(
@@ -66,7 +68,8 @@ def roc_auc_difference(
     if sample is None:
         return None
     gain, variance = sample.mean_and_variance(sample.placements(new) - sample.placements(old))
-    return Difference.around(gain, sample.quantile * np.sqrt(variance))
+    margin = sample.quantile * variance**0.5
+    return Difference(gain, gain - margin, gain + margin)
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,8 @@ class _Sample:
         if min(map(np.count_nonzero, totals)) < 2:
             return None
         rarer = min(each.sum() ** 2 / np.square(each).sum() for each in totals)
-        return cls(
-            labels, weights / np.where(labels, totals[0].sum(), totals[1].sum()), groups, max(rarer, 2)
-        )
+        shares = weights / np.where(labels, totals[0].sum(), totals[1].sum())
+        return cls(labels, shares, groups, max(rarer, 2))
 
     @property
     def quantile(self) -> float:
@@ -103,7 +105,6 @@ class _Sample:
         # How far the mean would move without each group, as in a jackknife, since a heavy one draws it near.
         pulls, moves = self.shares * (placements - mean), np.zeros(self.groups.max() + 1)
         for side in (self.labels, ~self.labels):
-            moves += np.bincount(self.groups, pulls * side) / (
-                1 - np.bincount(self.groups, self.shares * side)
-            )
+            others = 1 - np.bincount(self.groups, self.shares * side)
+            moves += np.bincount(self.groups, pulls * side) / others
         return mean, float(np.square(moves).sum())

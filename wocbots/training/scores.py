@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from sklearn import metrics
 
 from wocbots.crowd.answers import Contribution, Scores, TrainingReport
 from wocbots.crowd.crowd import Crowd
@@ -17,7 +16,7 @@ from wocbots.targets.measures import Figures, Truth
 from wocbots.training.estimates import main_score_difference
 from wocbots.training.holdout import HoldoutRun
 from wocbots.training.pipeline import Trained
-from wocbots.training.roc_auc import roc_auc_interval
+from wocbots.training.roc_auc import roc_auc, roc_auc_interval
 
 
 def score(
@@ -40,7 +39,6 @@ def score(
         return float(np.average(values[among], weights=weights[among])) if weights[among].any() else 0.0
 
     recalls = [mean(right, side) for side in (labels, ~labels) if side.any()]
-    auc = metrics.roc_auc_score(labels, probability, sample_weight=weights) if len(recalls) == 2 else None
     low, high = roc_auc_interval(probability, labels, weights, groups) or (None, None)
     return Scores(
         rows=len(labels),
@@ -52,41 +50,42 @@ def score(
         precision=mean(labels, yes),
         recall=mean(yes, labels),
         log_loss=mean(probability_loss(probability, labels)),
-        roc_auc=None if auc is None else float(auc),
+        roc_auc=roc_auc(probability, labels.astype(float), weights),
         roc_auc_low=low,
         roc_auc_high=high,
     )
 
 
 def training_report(trained: Trained, notes: tuple[str, ...] = ()) -> TrainingReport:
-    crowd, holdout = trained.crowd, trained.holdout
-    weights, groups = scored_weights_and_groups(trained.out_of_fold)
-    notes += _on_returning_cases(trained.out_of_fold)
+    crowd, holdout, rows = trained.crowd, trained.holdout, trained.out_of_fold
+    weights = None if rows.score_weights is None else rows.score_weights[rows.scored]
+    groups = None if rows.groups is None else rows.groups[rows.scored]
+    notes += _on_returning_cases(rows)
     figures, scores = _figures(holdout), None
+    truth = Truth(holdout.crowd.target, holdout.labels, holdout.weights, holdout.exposures)
     if crowd.target.has_threshold:
         scores = score(figures[0], holdout.labels, crowd.base_rate, crowd.threshold, weights, groups)
-    parties, sides = [], crowd.target.sides(trained.out_of_fold.labels)
-    for party in trained.without:
-        own = [party in (agent.party, agent.name) for agent in crowd.agents]
-        first = trained.out_of_fold.final.opinions[0, own]
+    parties, sides = [], crowd.target.sides(rows.labels)
+    for party, opinions in trained.without.items():
+        first = rows.final.opinions[0, [party in (agent.party, agent.name) for agent in crowd.agents]]
         if any(_gives_it_away(opinion, sides) for opinion in first):
             notes += (
                 f"Warning: {party} alone is almost never wrong. Check for a column known only afterwards.",
             )
-        parties.append(
-            Contribution(party, int((~np.isnan(first)).any(axis=0).sum()), *_worth(trained, party))
-        )
+        without = _figures(replace(holdout, opinions=opinions), [party])
+        lost = main_score_difference(figures, without, truth, groups)
+        worth = (lost.difference, lost.low, lost.high) if lost else (0.0, None, None)
+        parties.append(Contribution(party, int((~np.isnan(first)).any(axis=0).sum()), *worth))
     newest = tuple(agent.name for agent in crowd.agents if agent.version == crowd.agents[-1].version)
-    rows, scored_on = len(trained.out_of_fold.labels), _scored_on(crowd, trained.out_of_fold)
     return TrainingReport(
-        rows,
+        len(rows.labels),
         newest,
         scores,
         tuple(parties),
         notes,
-        scored_on=scored_on,
+        scored_on=_scored_on(crowd, rows),
         threshold=crowd.target.stated_threshold(crowd.threshold),
-        measures=_truth(holdout).measures(figures),
+        measures=truth.measures(figures),
     )
 
 
@@ -95,31 +94,11 @@ def _figures(holdout: HoldoutRun, without: Sequence[str] = ()) -> Figures:
     return verdicts.probability, verdicts.details
 
 
-def _truth(holdout: HoldoutRun) -> Truth:
-    return Truth(holdout.crowd.target, holdout.labels, holdout.weights, holdout.exposures)
-
-
-def _worth(trained: Trained, party: str) -> tuple[float, float | None, float | None]:
-    """Return the ROC AUC or the D² that is lost without it, and the ends of that figure's interval."""
-    holdout = trained.holdout
-    both = _figures(holdout), _figures(replace(holdout, opinions=trained.without[party]), [party])
-    found = main_score_difference(*both, _truth(holdout), scored_weights_and_groups(trained.out_of_fold)[1])
-    return (found.difference, found.low, found.high) if found else (0.0, None, None)
-
-
-def scored_weights_and_groups(rows: OutOfFold) -> tuple[Floats | None, Ints | None]:
-    """Return the weights and groups of the holdout's rows, as `score` and `roc_auc_difference` take them."""
-    weights = None if rows.score_weights is None else rows.score_weights[rows.scored]
-    return weights, None if rows.groups is None else rows.groups[rows.scored]
-
-
 def _scored_on(crowd: Crowd, rows: OutOfFold) -> str:
     words = []
-    if crowd.schema.time_column and rows.times is not None:
+    if (column := crowd.schema.time_column) and rows.times is not None:
         for first in np.sort(rows.times[rows.scored & ~np.isnan(rows.times)])[:1]:
-            words.append(
-                f'the latest by "{crowd.schema.time_column.name}", from {time_text(first, crowd.schema.time_column)}'
-            )
+            words.append(f'the latest by "{column.name}", from {time_text(first, column)}')
     if crowd.schema.group_column:
         count = rows.scored.sum() if rows.groups is None else len(np.unique(rows.groups[rows.scored]))
         words.append(f'of {counted(int(count), "new group")} in "{crowd.schema.group_column}"')

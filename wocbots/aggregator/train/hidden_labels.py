@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from wocbots.aggregator.train.learners import LoopBridge, NodeLearner
 from wocbots.aggregator.train.parties import TrainingParty
 from wocbots.calls.training import FirstRows, SumsRequest
@@ -25,7 +23,7 @@ from wocbots.store.store import Store
 from wocbots.training.hidden_labels.coverage import question_of
 from wocbots.training.hidden_labels.holder_side import LabelHolder
 from wocbots.training.hidden_labels.shares import FOR_CHOOSING_COLUMNS, rows_worth
-from wocbots.training.hidden_labels.spending import HEAVIEST, Member, Spending, Terms
+from wocbots.training.hidden_labels.spending import Member, Spending, Terms
 
 WORTH_A_NOTE = 0.8  # of its rows, or less, that a party's are worth with the noise
 
@@ -76,26 +74,23 @@ class HiddenLabelLearner(NodeLearner):
         heard = [agent for agent in crowd.agents if agent.name not in crowd.saw_labels]
         rho = rho_of(terms.epsilon) / len({agent.party for agent in (*heard, *self.agents)})
         members = [
-            Member(each.name, each.seal, each.agents, each.rows, rho, each.many_names, each.kinds)
+            Member(
+                each.name,
+                each.match.seal,
+                each.agents,
+                each.rows,
+                rho,
+                each.match.many_names,
+                each.match.kinds,
+            )
             for each in parties
         ]
         self._spending = Spending(bridge.wait_for(store.ledger.entries()), rows, members, terms)
-        unequal = any(
-            np.ptp(each.shares[each.shares > 0])
-            for each in self._spending.accounts.values()
-            if each.shares.any()
-        )
-        heaviest = HEAVIEST + 1 if unequal or self._spending.corrects else 1
-        self._key = LabelKey(len(rows.labels), heaviest * self._spending.fractions.levels)
+        self._key = LabelKey(len(rows.labels), self._spending.heaviest)
         self._holder = LabelHolder(self._spending, self._key, privacy.noise, self._keep)
         self._store = store
         self._entries: list[Entry] = []
         self._refusals: dict[str, str] = {}  # by party
-
-    @property
-    def epsilon(self) -> float:
-        """Return what this training has cost the worst-off person so far."""
-        return epsilon_of(self._spending.ledger.worst(self._entries))
 
     @property
     def notes(self) -> list[str]:
@@ -108,12 +103,13 @@ class HiddenLabelLearner(NodeLearner):
         ]
 
     def reported(self, report: TrainingReport) -> TrainingReport:
-        """Return the report with what the training spent."""
+        """Return the report with what the training cost the worst-off person, and what each party was sent."""
+        epsilon = epsilon_of(self._spending.ledger.worst(self._entries))
         sent = (
             BitsSent(party, sum(each.bits for each in self._entries if each.party == party), limit)
             for party, limit in sorted(self._holder.limits.items())
         )
-        return replace(report, epsilon=self.epsilon, bits=tuple(sent), left_out=self._spending.left_out)
+        return replace(report, epsilon=epsilon, bits=tuple(sent), left_out=self._spending.left_out)
 
     def learn(self, request: StageRequest) -> dict[str, Floats]:
         if request.stage == 0:
@@ -203,9 +199,9 @@ def _left_out(party: TrainingParty) -> Iterator[str]:
                 f"{FOR_CHOOSING_COLUMNS:.0%} of its budget on finding the strongest, and left out the other "
                 f"{columns - kept:,}. A node that is given only the useful columns learns them better."
             )
-    if party.names_left_out:
+    if names := party.match.names_left_out:
         yield (
-            f"{party.name} learned no effect of their own for {party.names_left_out:,} of its categories. With its "
+            f"{party.name} learned no effect of their own for {names:,} of its categories. With its "
             f"{rows:,} rows, a column keeps its {most_names(rows)} commonest categories, and none that fewer than "
             f"{FEWEST_IDS} ids have. The node's log names the columns. Grouping their rare categories may help."
         )

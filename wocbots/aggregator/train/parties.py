@@ -43,12 +43,7 @@ class TrainingParty:
     agents: Sequence[Agent]
     rows: Ints  # in the order in which it is sent them
     sent: TrainingRows
-    near_misses: int
-    is_dated: bool
-    seal: str
-    many_names: Collection[str]
-    names_left_out: int
-    kinds: Mapping[str, str]
+    match: IdMatch  # what it said of those rows, and of its columns
 
     @property
     def name(self) -> str:
@@ -103,37 +98,23 @@ def _party(
     party, held = agents[0].party, shown[match.held]
     is_held = np.isin(np.arange(len(rows.ids)), held)
     require_overlap(party, is_held, rows, match.near_misses, match.out_of_time)
-    _require_rows_to_learn(party, rows.holdout.folds[held])
+    if (rows.holdout.folds[held] == HELD_BACK).all():
+        raise InputError(
+            f"{party} holds only rows that are held back for the score, as the latest are with --time. "
+            "Give it earlier rows too, or train without it."
+        )
     require_no_near_repeats(party, match.near_repeats, "train --all")
     constraints = {name: rule for each in agents for name, rule in each.constraints.items()}
     require_ordered_kinds(constraints, match.kinds)  # now, before any party's sums cost privacy
     # The label's name goes only to a party that must leave out a column of that name.
     has_label = any(fold(target) == fold(name) for each in agents for name in node.agents[each.name].columns)
-    return TrainingParty(
-        node,
-        agents,
-        held,
-        replace(_rows_at(held, rows, target if has_label else ""), constraints=constraints),
-        match.near_misses,
-        match.dated,
-        match.seal,
-        match.many_names,
-        match.names_left_out,
-        match.kinds,
-    )
+    sent = replace(_rows_at(held, rows), target=target if has_label else "", constraints=constraints)
+    return TrainingParty(node, agents, held, sent, match)
 
 
-def _rows_at(places: Ints, rows: OutOfFold, target: str = "") -> TrainingRows:
+def _rows_at(places: Ints, rows: OutOfFold) -> TrainingRows:
     times = None if rows.times is None else rows.times[places]
-    return TrainingRows([rows.ids[row] for row in places.tolist()], times, target)
-
-
-def _require_rows_to_learn(party: str, folds: Ints) -> None:
-    if (folds == HELD_BACK).all():
-        raise InputError(
-            f"{party} holds only rows that are held back for the score, as the latest are with --time. "
-            "Give it earlier rows too, or train without it."
-        )
+    return TrainingRows([rows.ids[row] for row in places.tolist()], times)
 
 
 def _sorted_by_id(rows: OutOfFold) -> Ints:

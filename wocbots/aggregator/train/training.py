@@ -28,6 +28,7 @@ from wocbots.store.store import Store
 from wocbots.training.constraints import constraints_lost
 from wocbots.training.folds import near_miss_hint
 from wocbots.training.pipeline import Pipeline, Trained
+from wocbots.training.scores import training_report
 from wocbots.training.stages import NoAgentLeftError
 from wocbots.training.walk import TrainingWalk, take_training_walk
 
@@ -69,7 +70,7 @@ class PlanRunner:
         notes += self.nodes.registry.notes_on_required(trained.crowd, {})
         if plan.epsilon is not None and all(each.node.access is Access.IN_HOUSE for each in parties):
             notes.append("--epsilon had no effect, since all who were trained are in-house.")
-        report = await asyncio.to_thread(_report, trained, tuple(notes))
+        report = await asyncio.to_thread(training_report, trained, tuple(notes))
         trained = replace(trained, crowd=with_worths(trained.crowd, report))
         outcomes = await self.store.scored_outcomes(trained.crowd)
         report = await asyncio.to_thread(steadied, report, trained.crowd, outcomes)
@@ -90,10 +91,7 @@ class PlanRunner:
         )
 
     async def _learn(
-        self,
-        start: Start,
-        parties: Sequence[TrainingParty],
-        progress: Progress,
+        self, start: Start, parties: Sequence[TrainingParty], progress: Progress
     ) -> tuple[Trained, HiddenLabelLearner | None]:
         """Run the pipeline on a thread. Return the trained crowd, and the learner that knows what it cost."""
         refusals = await self.store.parties.refusals() | self.nodes.registry.refusals()
@@ -139,20 +137,13 @@ class PlanRunner:
 
 
 def _notes_on(parties: Sequence[TrainingParty], rows: OutOfFold) -> list[str]:
-    notes = [f"{each.name}: {near_miss_hint(each.near_misses)}" for each in parties if each.near_misses]
+    notes = [f"{each.name}: {hint}" for each in parties if (hint := near_miss_hint(each.match.near_misses))]
     notes += [
         f"Warning: {each.name} keeps dated rows, and the labels have no dates, so it learned from its latest rows. "
         "If those came after the outcomes, the scores flatter. Train with --all, and name the dates with --time."
         for each in parties
-        if each.is_dated and rows.times is None
+        if each.match.dated and rows.times is None
     ]
     return notes + [
         f"{each.name}: {data.note[:200]}." for each in parties if (data := each.node.data) and data.stale
     ]
-
-
-def _report(trained: Trained, notes: tuple[str, ...]) -> TrainingReport:
-    """Return the scores. Call it on a thread: it loads scikit-learn, which would make the loop miss heartbeats."""
-    from wocbots.training.scores import training_report
-
-    return training_report(trained, notes)

@@ -109,9 +109,7 @@ class Question:
     order: Ints  # in which the sums were sent: the most useful first. They are numbered output by output.
     step: int  # in levels
     base_rate: PerOutput
-    surplus: (
-        Floats  # (..., sums) by how much each was expected to exceed what labels at the base rate would give
-    )
+    surplus: Floats  # (..., sums) by how much each was expected to exceed that of labels at the base rate
     weight: int  # of all the rows
     pooling: Pooling | None = None  # set if each row is scaled on its own
     levels: int = 1  # in a fraction of 1

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 from wocbots.crowd.models.additive import Axis
@@ -94,6 +93,8 @@ def ordered_axis(place: int, values: Floats, most: int, blank: float = -np.inf) 
 
 def made_monotonic(table: Floats, basis: Basis, direction: int) -> Floats:
     """Return the nearest table of an ordered axis that follows the direction. The bin of blanks is left as it is."""
+    from scipy.optimize import isotonic_regression  # slow to load, and few columns have a direction
+
     counts = np.bincount(basis.cells, minlength=len(table))[1:] + 0.01
     return np.r_[table[0], isotonic_regression(table[1:], weights=counts, increasing=direction > 0).x]
 

@@ -8,24 +8,15 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from wocbots.crowd.agent import Model, abstains
+from wocbots.crowd.agent import abstains
 from wocbots.crowd.models.additive import Axis, Effects
 from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Cells, Table
 from wocbots.data.columns.column import Column
-from wocbots.data.columns.constraints import DIRECTIONS, Constraints, require_ordered
-from wocbots.data.columns.distribution import distribution_of
-from wocbots.data.columns.encoding import PlaceEncoder
+from wocbots.data.columns.constraints import Constraints, require_ordered
 from wocbots.learners.additive.asked import Coefficients, Cut, NoisySums, Question, for_every_output
-from wocbots.learners.additive.bins import (
-    COARSE,
-    FINE,
-    Basis,
-    fit_bins,
-    made_monotonic,
-    named_axis,
-    ordered_axis,
-)
+from wocbots.learners.additive.bins import COARSE, Basis, made_monotonic
+from wocbots.learners.additive.inputs import NOTHING, Inputs, Side
 from wocbots.learners.additive.limits import FEW_NAMES, MOST_NAMES, most_columns
 from wocbots.learners.additive.messages import MOST_SUMS, Briefing, Offer
 from wocbots.learners.additive.questions import choose_sums, scaled_by_row, scaled_by_table
@@ -46,7 +37,6 @@ from wocbots.targets.target import PerOutput
 # How big each kind of effect is expected to be, as a multiple of its basis's variances. Columns share theirs.
 BASE_RATE, COLUMNS = 4.0, 2.0
 BASE_RATE_AGAIN, COLUMNS_AGAIN, PAIR, PAIR_WITH_OPINION = 0.01, 2.0, 0.03, 0.05
-CYCLE = 0.3  # of a date or a time, beside the column itself
 RECALL = 2.0  # how much of an effect that one second thought found is expected in the next
 USUAL_EFFECT = 0.4  # in log-odds; a column with a greater one is expected to matter more in pairs too
 CONVICTION = 2.0  # in those sizes. It is less among many columns, of which a few hold most of the effect.
@@ -60,9 +50,7 @@ STEP_FOR_NAMES = 1.2  # coarser, so that the bits last for a sum for each of man
 BITS_A_SUM = 3  # that an answer is expected to take
 FAINTEST = 0.01  # in log-odds over the rows; a table with less effect is not worth looking up
 
-Side = tuple[int, int]  # an input's place, and the most bins to cut it into
 Term = tuple[Side, Side]  # what one table is over
-NOTHING: Side = 0, 1
 CONSTANT: Term = NOTHING, NOTHING
 
 
@@ -96,44 +84,14 @@ class SumsLearner:
         constraints: Constraints | None = None,
     ) -> None:
         require_ordered(constraints := constraints or {}, columns)
-        directions = {name: DIRECTIONS[rule] for name, rule in constraints.items() if rule in DIRECTIONS}
-        ids = np.arange(len(table[columns[0].name])) if ids is None else ids
         table = {column.name: table[column.name] for column in columns}
-        encoders = {  # a monotonic date has no cycles
-            each.name: fit_bins(table[each.name], "number" if each.name in directions else each.kind, ids)
-            for each in columns
-        }
-        encoded = {name: encoder.encode(table[name]) for name, encoder in encoders.items()}
-        self._own = np.vstack(list(encoded.values()))
-        self.named: dict[str, Cells] = {}  # its inputs, before they were put in bins
-        self._names: list[tuple[str, ...] | None] = []  # for each input that is a category
-        stakes = []
-        for name, encoder in encoders.items():
-            cycles = () if isinstance(encoder, PlaceEncoder) else encoder.cycles
-            phases = np.where(encoded[name] < 0, np.nan, encoded[name])[1:]
-            self.named |= {name: table[name]} | {
-                f"{name}\n{a}": b for a, b in zip(cycles, phases, strict=True)
-            }
-            self._names += [encoder.common if isinstance(encoder, PlaceEncoder) else None] * encoder.width
-            stakes += [1, *[CYCLE] * len(cycles)]
-        self._directions = {
-            place: directions[name] for place, name in enumerate(self.named) if name in directions
-        }
-        counts = {_alone(place): len(names or ()) for place, names in enumerate(self._names)}
+        ids = np.arange(len(table[columns[0].name])) if ids is None else ids
+        self._own = own = Inputs(columns, table, ids, constraints)
+        self.model, self.named = own.blank_model, own.named
+        counts = {_alone(place): len(names or ()) for place, names in enumerate(own.names)}
         self._many_names = {term: count for term, count in counts.items() if count > FEW_NAMES}
-        self._usual = COLUMNS * np.array(stakes) / sum(stakes)
+        self._usual = COLUMNS * np.array(own.stakes) / sum(own.stakes)
         self._sizes = dict(enumerate(self._usual.tolist()))  # of the inputs that it learns from, by place
-        typical = np.where([each is None for each in self._names], np.median(self._own, axis=1).round(), 0)
-        distributions = {name: distribution_of(table[name], encoder) for name, encoder in encoders.items()}
-        self.model = Model(
-            tuple(columns),
-            encoders,
-            needs_every_cell=False,
-            first=None,
-            typical=typical,
-            constraints=constraints,
-            distributions=distributions,
-        )
         self._abstains, self._learned = abstains(table, needs_every_cell=False), learned
         self._scale, self._longest = 1.0, float(LONGEST)
         self.fractions = ZERO_OR_ONE  # as its latest briefing has them
@@ -155,7 +113,7 @@ class SumsLearner:
         for question, sums in answered:
             self._survey.add(question, sums)
             self._sums.append(sums)
-        sizes, rows = self._survey.sizes(), self._own.shape[1]
+        sizes, rows = self._survey.sizes(), self._own.values.shape[1]
         likeliest = np.argsort(-sizes, kind="stable")
         kept = likeliest[: most_columns(rows)] if len(self.model.columns) > most_columns(rows) else likeliest
         self._sizes = {place: float(sizes[place]) for place in sorted(kept.tolist())}
@@ -166,14 +124,11 @@ class SumsLearner:
         if pooled is None or heard is None:
             self._scale = effect_size(self._learned, briefing.rho)
             self._longest = self._longest_for(briefing)
-            inputs, named, sizes = self._own, self.named, self._first_sizes()
+            inputs, named, sizes = self._own.values, self.named, self._first_sizes()
             offsets: Floats = np.zeros(inputs.shape[1]) + self.fractions.scores_of(briefing.base_rate)
         else:
-            inputs, offsets, sizes = (
-                np.vstack([self._own, heard], dtype=np.float32),
-                pooled,
-                self._later_sizes(heard),
-            )
+            inputs = np.vstack([self._own.values, heard], dtype=np.float32)
+            offsets, sizes = pooled, self._later_sizes(heard)
             voices = (
                 "\n" * (1 + output) + voice
                 for voice in ("pooled", *briefing.voices)
@@ -181,7 +136,7 @@ class SumsLearner:
             )
             named = self.named | dict(zip(voices, heard, strict=True))
         sizes = {term: size if term == CONSTANT else self._scale * size for term, size in sizes.items()}
-        cut = {side: self._cut(side, inputs) for side in {side for term in sizes for side in term}}
+        cut = {side: self._own.cut(side, inputs) for side in {side for term in sizes for side in term}}
         most = int(MOST_SHAPES / sqrt(outputs)) + max(self._many_names.values(), default=0)
         bases = {
             term: cut[term[0]][1].crossed(cut[term[1]][1]).sized(size, self._details.get(term, size))
@@ -216,9 +171,8 @@ class SumsLearner:
         terms = [term for term, each in zip(stage.bases, chosen, strict=True) if each.coefficients.size]
         chosen = [each for each in chosen if each.coefficients.size]
         summed = pooling.pooled(chosen) if pooling else chosen
-        squares = plain_sums(
-            [Weighting(each.cells, each.coefficients**2) for each in summed], np.ones(len(rows))
-        )
+        squared = [Weighting(each.cells, each.coefficients**2) for each in summed]
+        squares = plain_sums(squared, np.ones(len(rows)))
         expected = (fractions.levels * plain_sums(summed, weights * chances)).round()
         sides = list(dict.fromkeys(side for term in terms for side in term))
         tables = (
@@ -230,13 +184,12 @@ class SumsLearner:
         )
         usual_step = COARSE_STEP if self._holds_back else STEP
         step = STEP_FOR_NAMES if most > _most_sums(offer, (), 0, outputs) else usual_step
+        error = sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
         question = Question(
             tuple(self._recorded(side, stage, rows) for side in sides),
             tuple(tables),
             order=for_every_output(np.argsort(-squares, kind="stable"), outputs),
-            step=ceil(
-                fractions.levels * step * sqrt(offer.deviation**2 + chance * squares.mean() / len(rows))
-            ),
+            step=ceil(fractions.levels * step * error),
             base_rate=stage.base_rate,
             surplus=expected / fractions.levels - stage.base_rate * plain_sums(summed, weights),
             weight=int(weights.sum()),
@@ -252,15 +205,17 @@ class SumsLearner:
             stage.regression.fit([*self._sums, *answers[:-1]])
         fit = stage.regression.fit([*self._sums, *answers])
         tables = dict(zip(stage.bases, map(self.fractions.target.centred, fit.tables), strict=True))
-        for place, direction in self._directions.items():
+        for place, direction in self._own.directions.items():
             if (term := _alone(place)) in tables:
                 tables[term] = made_monotonic(tables[term], stage.bases[term], direction)
         found = {
             term: float(np.square(each)[..., stage.bases[term].cells].mean()) for term, each in tables.items()
         }
         kept = {term: each for term, each in tables.items() if term == CONSTANT or found[term] > FAINTEST**2}
+        if not self.stages_learned:
+            kept[CONSTANT] = kept[CONSTANT] + stage.offsets[..., :1]
+        effects = _effects(kept, stage.axes, len(stage.inputs))
         if self.stages_learned:
-            effects = _effects(kept, stage.axes, len(stage.inputs))
             self.model = replace(self.model, thoughts=(*self.model.thoughts, effects))
         else:
             sizes = self._first_sizes()
@@ -268,8 +223,6 @@ class SumsLearner:
                 term: self._scale * sizes[term] * float(size)
                 for term, size in zip(stage.bases, fit.details, strict=True)
             }
-            kept[CONSTANT] = kept[CONSTANT] + stage.offsets[..., :1]
-            effects = _effects(kept, stage.axes, len(stage.inputs))
             self.model = replace(self.model, first=effects, task=self.fractions.target.task)
         self._sums += answers
         self._found.append(found)
@@ -282,7 +235,7 @@ class SumsLearner:
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey(self.named, self._names, self._usual, self.fractions)
+        return Survey(self.named, self._own.names, self._usual, self.fractions)
 
     def _longest_for(self, briefing: Briefing) -> float:
         return LONGEST * sqrt(budget_used(self._learned, len(self.model.columns), briefing.rho))
@@ -293,7 +246,7 @@ class SumsLearner:
         if side == NOTHING:
             return Cut("", (), np.zeros(0))
         name = list(stage.named)[place]
-        if place < len(self._names) and (names := self._names[place]) is not None:
+        if place < len(self._own) and (names := self._own.names[place]) is not None:
             return Cut(name, names[: axis.bins - 1], np.zeros(0))
         counts = np.bincount(axis.bin_of(stage.inputs[place, rows]), minlength=axis.bins)[1:].cumsum()
         return Cut(name, (), counts[:-1] / max(counts[-1], 1))
@@ -303,7 +256,7 @@ class SumsLearner:
 
     def _later_sizes(self, heard: Floats) -> dict[Term, float]:
         """Return the sizes of each column again, and of the likeliest pairs of a column with another or an opinion."""
-        own, first = [place for place in self._sizes if place not in self._directions], self._found[0]
+        own, first = [place for place in self._sizes if place not in self._own.directions], self._found[0]
         sway = {place: np.sqrt(first.get(_alone(place), 0) + 0.005) / USUAL_EFFECT for place in own}
         single = heard[self.fractions.target.outputs :]  # those after the pooled opinion
         spreads = single[: len(single) // self.stages_learned].std(axis=1, dtype=np.float64) + 1e-9
@@ -320,21 +273,6 @@ class SumsLearner:
         of_columns = COLUMNS_AGAIN / (CAUTION if self._holds_back else 1)
         again = {_alone(place): of_columns / len(own) * sway[place] for place in own}
         return {CONSTANT: BASE_RATE_AGAIN} | again | {term: pairs[term] for term in likeliest}
-
-    def _cut(self, side: Side, inputs: Floats) -> tuple[Axis, Basis]:
-        place, most = side
-        values = inputs[place]
-        if side == NOTHING:
-            return Axis(0, np.zeros(0, np.float32)), Basis(
-                np.zeros(len(values), np.uint8), np.ones((1, 1)), np.ones(1)
-            )
-        if place >= len(self._own):
-            return ordered_axis(place, values, most)
-        return (
-            named_axis(place, values, most)
-            if self._names[place] is not None
-            else ordered_axis(place, values, min(most, FINE + 1), blank=-1)
-        )
 
 
 def _alone(place: int) -> Term:
@@ -371,9 +309,5 @@ def _likeliest(bases: Mapping[Term, Basis], most: int) -> dict[Term, Basis]:
 def _effects(tables: Mapping[Term, Floats], axes: Mapping[Side, Axis], width: int) -> Effects:
     sides = list(dict.fromkeys(side for term in tables for side in term))
     pairs = np.array([[sides.index(side) for side in term] for term in tables])
-    return Effects(
-        width,
-        tuple(axes[side] for side in sides),
-        pairs,
-        np.concatenate(list(tables.values()), axis=-1, dtype=np.float32),
-    )
+    values = np.concatenate(list(tables.values()), axis=-1, dtype=np.float32)
+    return Effects(width, tuple(axes[side] for side in sides), pairs, values)

@@ -21,9 +21,7 @@ class Answer:
     values: Ints  # in the question's steps. The last are missing if the party's bits ran out.
     deviation: float  # of the noise on each, where a label is a fraction from 0 to 1
     draws: int = 1  # of noise, since each correction adds one
-    changes: bytes = (
-        b""  # if labels were corrected since: each row's encrypted change, to be summed as before
-    )
+    changes: bytes = b""  # if labels were corrected since: each row's encrypted change, to be summed alike
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,7 @@ class Offer:
     """Rows whose labels an agent has not summed yet at this stage."""
 
     rows: Ints
-    weights: (
-        Ints  # by which each label was multiplied, so that a person's rows together count no more than one
-    )
+    weights: Ints  # by which each label was multiplied, so that a person's rows together count as one at most
     labels: bytes  # encrypted; all the rows' for the first output, then for the next
     deviation: float  # of the noise that the sums will get
     bits: int  # that the answers should take, if the party's limit is to last the training
@@ -48,9 +44,7 @@ class Briefing:
     rho: float  # of its first opinion on a new person, which says how noisy its answers tend to be
     earlier: Sequence[Answer] = ()
     offer: Offer | None = None
-    voices: Sequence[
-        str
-    ] = ()  # names for the opinions that it hears, so that a later training can find them again
+    voices: Sequence[str] = ()  # names for the opinions that it hears, by which a later training finds them
     fractions: Fractions = ZERO_OR_ONE  # the task and, for numbers, their noisy mean and deviation
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
 
 from wocbots.data.arrays import Floats
 from wocbots.learners.additive.asked import Pooling
@@ -59,14 +58,13 @@ def _shares(variances: Floats, information: float, noise: float, most: int) -> F
 
     With a share s, a coefficient is measured with variance 1 / information + noise / (s * information ** 2).
     """
-    wanted = variances.copy()
-    wanted[np.argsort(-variances, kind="stable")[most:]] = 0
-
-    def shares(log_level: float) -> Floats:
-        gains = np.maximum(wanted * np.exp(log_level) - noise / information**2, 0)
-        return gains / (wanted + 1 / information)
-
-    return shares(brentq(lambda log_level: shares(log_level).sum() - 1, -60, 60))
+    chosen, shares = np.argsort(-variances, kind="stable")[:most], np.zeros(len(variances))
+    wanted, floor = variances[chosen], noise / information**2
+    parts = 1 / (wanted + 1 / information)
+    # The shares rise together with a level, and the greatest variances begin first. At this level they add up to 1.
+    level = np.min((1 + floor * parts.cumsum()) / (wanted * parts).cumsum())
+    shares[chosen] = np.maximum(wanted * level - floor, 0) * parts
+    return shares
 
 
 def _evened(table: Weighting) -> Floats:

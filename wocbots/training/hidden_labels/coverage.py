@@ -17,10 +17,8 @@ from wocbots.data.labels.sampling import Sampling
 from wocbots.data.spelling import fold
 from wocbots.privacy.ledger import Cohort, Entry
 
-FEWEST_CORRECTIONS, LEAST_CORRECTED = (
-    10,
-    0.01,
-)  # rows, and their share, below which the noise would drown them
+# With fewer corrected rows than these, or a smaller share of them, the noise would drown the corrections.
+FEWEST_CORRECTIONS, LEAST_CORRECTED = 10, 0.01
 # Of the rows in which labels that are drawn afresh would differ. From this part on, they count as new labels.
 RELABELLED = 1 / 2
 
@@ -75,9 +73,8 @@ class Earlier:
 
     @property
     def needs_correcting(self) -> bool:
-        return int(np.count_nonzero(self.changes)) >= max(
-            FEWEST_CORRECTIONS, LEAST_CORRECTED * len(self.rows)
-        )
+        fewest = max(FEWEST_CORRECTIONS, LEAST_CORRECTED * len(self.rows))
+        return int(np.count_nonzero(self.changes)) >= fewest
 
 
 def earlier_answers(entries: Sequence[Entry], rows: LabelledRows, held: Bools) -> list[Earlier]:
@@ -88,17 +85,12 @@ def earlier_answers(entries: Sequence[Entry], rows: LabelledRows, held: Bools) -
     places = {cohort: rows.places_of(cohort) for cohort in {each.cohort for each in entries}}
     found = []
     for entry in corrections[""]:
-        cohort, summed = (
-            entry.cohort,
-            np.zeros(len(rows.keys) + 1, np.int8),
-        )  # the last place is for rows that are gone
+        summed = np.zeros(len(rows.keys) + 1, np.int8)  # the last place is for rows that are gone
         for each in (entry, *corrections[entry.key]):
             summed[places[each.cohort]] = each.cohort.labels
-        there = (places[cohort] >= 0) & held[places[cohort]]
-        own = places[cohort][there]
-        found.append(
-            Earlier(entry, corrections[entry.key], own, cohort.weights[there], rows.labels[own] - summed[own])
-        )
+        there = (places[entry.cohort] >= 0) & held[places[entry.cohort]]
+        own, weights = places[entry.cohort][there], entry.cohort.weights[there]
+        found.append(Earlier(entry, corrections[entry.key], own, weights, rows.labels[own] - summed[own]))
     return found
 
 

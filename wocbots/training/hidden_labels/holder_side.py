@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from math import sqrt
 from typing import Protocol
 from uuid import uuid4
 
 import numpy as np
+import pandas as pd
 
 from wocbots.data.arrays import Floats, Ints
 from wocbots.errors import InputError
@@ -24,6 +24,8 @@ from wocbots.training.hidden_labels.coverage import Earlier
 from wocbots.training.hidden_labels.spending import COUNT, Account, Slot, Spending
 
 FEWEST_BITS = 6  # below which new rows wait for a later training, when there will be more of them
+
+_CIPHERTEXT = np.dtype(f"V{CIPHERTEXT_BYTES}")
 
 
 class Key(Protocol):
@@ -54,8 +56,9 @@ class LabelHolder:
         self._runs: dict[str, Run] = {}
         self._counted: dict[str, Ints] = {}  # by party: the rows that its limit was set by
         self._cohorts: dict[tuple[bytes, bytes, bool], Cohort] = {}
-        self._by_row: dict[tuple[int, int, int], bytes] = {}  # each label at each weight is encrypted once
-        self._encrypted: dict[tuple[str, bytes], bytes] = {}  # and so is each cohort's list
+        # Each label is encrypted once at each weight. These are a number for each such pair, and its ciphertexts.
+        self._pairs, self._ciphertexts = NOBODY, np.zeros((spending.fractions.target.outputs, 0), _CIPHERTEXT)
+        self._encrypted: dict[tuple[str, bytes], bytes] = {}  # each cohort's labels, and its changes
 
     def begin_run(self, party: str, is_last_pass: bool) -> None:
         """Count the party's new labels of each kind, with noise, and set its limit in bits by those counts."""
@@ -183,9 +186,8 @@ class LabelHolder:
         for slot, entry in entries:
             if entry.corrects:
                 del account.corrections[entry.corrects]
-                next(
-                    each for each in run.earlier[slot] if each.entry.key == entry.corrects
-                ).corrections.append(entry)
+                corrected = next(each for each in run.earlier[slot] if each.entry.key == entry.corrects)
+                corrected.corrections.append(entry)
             else:
                 rows, weights = run.new[slot], entry.cohort.weights
                 for found in (account.earlier, run.earlier):
@@ -218,28 +220,30 @@ class LabelHolder:
         return replace(entry, key=uuid4().hex, time=now, cohort=cohort, asked=b"", corrects=entry.key)
 
     def _cohort(self, rows: Ints, weights: Ints, is_last_pass: bool) -> Cohort:
-        made = self._spending.cohort(rows, weights, is_last_pass)
-        return self._cohorts.setdefault((rows.tobytes(), weights.tobytes(), is_last_pass), made)
+        if (key := (rows.tobytes(), weights.tobytes(), is_last_pass)) not in self._cohorts:
+            self._cohorts[key] = self._spending.cohort(rows, weights, is_last_pass)
+        return self._cohorts[key]
 
     def _labels(self, rows: Ints, cohort: Cohort) -> bytes:
         """Return the cohort's weighted labels, encrypted."""
         if (key := (cohort.key, b"")) not in self._encrypted:
             summands = np.atleast_2d(cohort.weights * self._spending.fractions.summands(cohort.labels))
-            weighted = list(zip(rows.tolist(), cohort.weights.tolist(), strict=True))
-            wanted = [(output, *each) for output in range(len(summands)) for each in weighted]
-            new = np.array([each not in self._by_row for each in wanted])
-            encrypted = self._key.encrypt(summands.ravel()[new])
-            self._by_row.update(zip(compress(wanted, new), encrypted, strict=True))
-            self._encrypted[key] = b"".join(self._by_row[each] for each in wanted)
+            pairs = cohort.weights * len(self._spending.persons) + rows
+            new = ~np.isin(pairs, self._pairs)
+            more = np.frombuffer(b"".join(self._key.encrypt(summands[:, new].ravel())), _CIPHERTEXT)
+            self._pairs = np.append(self._pairs, pairs[new])
+            self._ciphertexts = np.hstack([self._ciphertexts, more.reshape(len(summands), new.sum())])
+            self._encrypted[key] = self._ciphertexts[
+                :, pd.Index(self._pairs).get_indexer(pd.Index(pairs))
+            ].tobytes()
         return self._encrypted[key]
 
     def _changes(self, account: Account, earlier: Earlier) -> bytes:
         """Return the encrypted change of every row, so that the party can't tell which labels were corrected."""
         if (changes := account.corrections.get(earlier.entry.key)) is None:
             return b""
-        if (
-            key := (earlier.entry.cohort.key, earlier.rows.tobytes() + changes.tobytes())
-        ) not in self._encrypted:
+        key = earlier.entry.cohort.key, earlier.rows.tobytes() + changes.tobytes()
+        if key not in self._encrypted:
             now, summands = self._spending.rows.labels[earlier.rows], self._spending.fractions.summands
             moves = earlier.weights * (summands(now) - summands(now - changes))
             self._encrypted[key] = b"".join(self._key.encrypt(moves.ravel()))

@@ -45,9 +45,8 @@ def _pooled(before: Floats, said: Floats, means: Floats, spoke: Bools, target: T
 
     evidence = np.vstack([said, target.indicators(spoke)])
     flat = evidence.reshape(len(evidence), -1)
-    sums = (
-        (evidence * np.vstack([means, means.repeat(target.outputs, axis=0)])).reshape(flat.shape).sum(axis=1)
-    )
+    expected = np.vstack([means, means.repeat(target.outputs, axis=0)])
+    sums = (evidence * expected).reshape(flat.shape).sum(axis=1)
     bounds = [(0, None)] * len(said) + [(None, None)] * (len(evidence) - len(said))
     # The loss is linear in the label, so that of any labels can be corrected to these sums.
     some = target.encode(np.zeros(spoke.shape[1]))
@@ -67,9 +66,8 @@ def _classes(chances: Floats) -> Floats:
     classes = np.zeros(chances.shape[1])
     for place in range(len(chances) - 1, 0, -1):
         left = np.flatnonzero(classes == 0)
-        classes[left[_drawn(chances[place, left] / chances[: place + 1, left].sum(axis=0).clip(1e-300))]] = (
-            place
-        )
+        among_the_rest = chances[place, left] / chances[: place + 1, left].sum(axis=0).clip(1e-300)
+        classes[left[_drawn(among_the_rest)]] = place
     return classes
 
 

@@ -27,12 +27,7 @@ from wocbots.privacy.noise import Noise
 from wocbots.targets.fractions import fractions_of
 from wocbots.targets.registry import target_for
 from wocbots.training.hidden_labels.coverage import Earlier, LabelledRows, earlier_answers
-from wocbots.training.hidden_labels.scale import (
-    Scale,
-    fewest_to_find_range,
-    find_scale,
-    share_for_scale,
-)
+from wocbots.training.hidden_labels.scale import Scale, fewest_to_find_range, find_scale, share_for_scale
 from wocbots.training.hidden_labels.shares import FOR_THE_COUNT, rho_by_stage, survey_shares
 
 HEAVIEST = 32  # the greatest whole-number weight, where rows count unequally
@@ -109,11 +104,7 @@ class Spending:
     """
 
     def __init__(
-        self,
-        entries: Sequence[Entry],
-        split: OutOfFold,
-        members: Sequence[Member],
-        terms: Terms,
+        self, entries: Sequence[Entry], split: OutOfFold, members: Sequence[Member], terms: Terms
     ) -> None:
         self.rows = rows = LabelledRows.of(split.ids, split)
         self.held_back, self.scored, self.terms = split.holdout.folds < 0, split.scored, terms
@@ -130,9 +121,8 @@ class Spending:
                 "If each id is a person, name the id column with --group."
             )
         self._values, self._rho = split.labels_within(terms.labels.range), sum(each.rho for each in members)
-        self._range = (
-            () if terms.labels.exposure else terms.labels.range
-        )  # it limits totals, and these are rates
+        # With an exposure, the range limits totals, and parties learn rates.
+        self._range = () if terms.labels.exposure else terms.labels.range
         self._for_scale, share = self._plan_scale(members)
         self.accounts = {
             each.name: self._account(replace(each, rho=(1 - share) * each.rho), stages) for each in members
@@ -152,8 +142,13 @@ class Spending:
         self.left_out = int((left_out | self._plan_corrections(room - wanted * ~left_out)).sum())
 
     @property
-    def corrects(self) -> bool:
-        return any(each.corrections for each in self.accounts.values())
+    def heaviest(self) -> int:
+        """The most that one row's weighted label, or its change, can be."""
+        is_uneven = any(
+            each.corrections or len(np.unique(each.shares[each.shares > 0])) > 1
+            for each in self.accounts.values()
+        )
+        return (HEAVIEST + 1 if is_uneven else 1) * self.fractions.levels
 
     def cohort(self, rows: Ints, weights: Ints, is_last_pass: bool = False) -> Cohort:
         every, terms = self.rows, self.terms
@@ -219,11 +214,8 @@ class Spending:
         held[member.rows] = True
         rho = dict(_slots(member, stages))
         columns = {"": (), **{agent.name: member.columns_of(agent) for agent in member.agents}}
-        own = [
-            each
-            for each in self.ledger.entries
-            if (each.party, each.question) == (member.name, self.question)
-        ]
+        of_question = (each for each in self.ledger.entries if each.question == self.question)
+        own = [each for each in of_question if each.party == member.name]
         if own and own[-1].seal != member.seal:
             self.notes.append(
                 f"{member.name} no longer has the key to its earlier questions, so its rows were summed again. "
@@ -286,11 +278,8 @@ class Spending:
         for account in self.accounts.values():
             for each in (each for slot in account.rho if slot != COUNT for each in account.earlier[slot]):
                 if each.needs_correcting:
-                    persons = self.persons[each.rows]
-                    cost = (
-                        each.entry.rho
-                        * np.bincount(persons, each.weights * (each.changes != 0), len(room)) ** 2
-                    )
+                    persons, changed = self.persons[each.rows], each.weights * (each.changes != 0)
+                    cost = each.entry.rho * np.bincount(persons, changed, len(room)) ** 2
                     refused |= (too_much := (cost > 0) & (cost > room))
                     room = room - cost * ~too_much
                     if (changes := each.changes * ~too_much[persons]).any():
@@ -328,7 +317,6 @@ def _slots(member: Member, stages: int) -> Iterator[tuple[Slot, float]]:
         for step, share in survey.items():
             yield Slot(agent.name, step), share * own
         rest = own * (1 - sum(survey.values()))
-        for stage, rho in enumerate(
-            rho_by_stage(rest, rows, 1 if agent.solitary else stages, has_many_names)
-        ):
+        by_stage = rho_by_stage(rest, rows, 1 if agent.solitary else stages, has_many_names)
+        for stage, rho in enumerate(by_stage):
             yield Slot(agent.name, stage), rho
