@@ -4,7 +4,7 @@ With a secret x and the public key H = xG, a label y is sent as (rG, rH + yG) fo
 their labels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -21,22 +21,28 @@ from wocbots.privacy.curve import (
     Point,
     Points,
     add,
-    add_array,
     add_runs,
+    as_array,
+    generator_multiples,
+    negated,
     random_scalar,
     read_points,
     times,
     times_generator,
     unpack,
+    write_points,
 )
 
 CIPHERTEXT_BYTES = 2 * COMPRESSED_BYTES
 # The greatest Euclidean length of one row's coefficients over all sums, and so the most that a label moves them.
 LONGEST = 128
-BLOCK, LABELS_A_PIECE = 12_288, 1024  # rows that a core sums at a time, and that it encrypts or reads
+BLOCK, LABELS_A_PIECE = (
+    12_288,
+    1024,
+)  # rows or cells that a core sums at a time; rows that it encrypts or reads
 LABELS_KEPT = 4_000_000  # by a party, once it has read them. Each takes 128 bytes.
 ROWS_A_JOINT_CELL = 16  # at least, on average, since ending a run of additions costs as much as ten of them
-BASE = 16  # in which a coefficient is written as two digits
+MANY_CELLS = 400  # from which it pays to add first those that have the same coefficient
 GROUPS_TRIED = 8  # for each weighting
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
@@ -93,7 +99,7 @@ class LabelKey:
     def encrypt(self, labels: Ints) -> list[bytes]:
         starts = range(0, len(labels), LABELS_A_PIECE)
         pieces = ((self._secret, labels[start : start + LABELS_A_PIECE].tolist()) for start in starts)
-        return [each for piece in on_all_cores(_encrypted, pieces) for each in piece]
+        return _ciphertexts(b"".join(on_all_cores(_encrypted, pieces)))
 
     def decrypt(self, sums: bytes) -> Ints:
         shift = times_generator(SHIFT)
@@ -131,12 +137,15 @@ class LabelKey:
         return steps
 
 
-def _encrypted(secret: int, labels: list[int]) -> list[bytes]:
-    factors = (random_scalar() for _ in labels)
-    return [
-        times_generator(r).format() + times_generator(r * secret + label).format()
-        for r, label in zip(factors, labels, strict=True)
-    ]
+def _encrypted(secret: int, labels: list[int]) -> bytes:
+    numbers = []
+    for label in labels:
+        numbers += [r := random_scalar(), r * secret + label]
+    return write_points(generator_multiples(numbers))
+
+
+def _ciphertexts(packed: bytes) -> list[bytes]:
+    return [packed[start : start + CIPHERTEXT_BYTES] for start in range(0, len(packed), CIPHERTEXT_BYTES)]
 
 
 class LabelAdder:
@@ -152,18 +161,20 @@ class LabelAdder:
         Each is blinded afresh, or the key's holder could tell which rows are in it.
         """
         try:
-            pairs, starts = self._pairs(labels), range(0, len(labels) // CIPHERTEXT_BYTES, BLOCK)
-            blocks = (
-                (pairs[start : start + BLOCK], [each.cells[start : start + BLOCK] for each in weightings])
-                for start in starts
-            )
-            by_block = list(on_all_cores(_block_totals, blocks))
+            pairs = self._pairs(labels)
+            blocks = ((pairs[rows], [each.cells[rows] for each in weightings]) for rows in _blocks(pairs))
+            by_weighting = zip(*on_all_cores(_block_totals, blocks), strict=True)
             ends = np.cumsum([each.coefficients.shape[1] for each in weightings])
-            pieces = zip(zip(*by_block, strict=True), weightings, np.split(expected, ends[:-1]), strict=True)
-            sums = on_all_cores(
-                _weighted, ((self._public, parts, each.coefficients, less) for parts, each, less in pieces)
-            )
-            return [each for piece in sums for each in piece]
+            places = np.split(np.arange(len(expected)), ends[:-1])  # of each weighting's sums
+            pieces, owners = [], []
+            for weighting, parts, own in zip(weightings, by_weighting, places, strict=True):
+                cells, totals = _totals(*map(np.concatenate, zip(*parts, strict=True)))
+                for block in _blocks(cells):
+                    less = expected[own] if block.start == 0 else np.zeros_like(own)
+                    pieces.append((self._public, totals[block], weighting.coefficients[cells[block]], less))
+                    owners.append(own)
+            _, sums = _totals(np.concatenate(owners), np.concatenate(list(on_all_cores(_weighted, pieces))))
+            return _ciphertexts(write_points(sums))
         except ValueError:
             raise InputError("The key or an encrypted label is not made of points on the curve.") from None
 
@@ -181,9 +192,14 @@ class LabelAdder:
 Totals = tuple[Ints, Points]  # the cells that have rows, and the sum of each one's labels as (cells, 2)
 
 
+def _blocks(rows: Points | Ints) -> Iterator[slice]:
+    return (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK))
+
+
 def _totals(cells: Ints, pairs: Points) -> Totals:
-    order, (filled, counts) = np.argsort(cells, kind="stable"), np.unique(cells, return_counts=True)
-    return filled, np.stack([add_runs(half[order], counts) for half in pairs.T], axis=1)
+    filled, counts = np.unique(cells, return_counts=True)
+    in_order = pairs.take(cells.argsort(), axis=0)
+    return filled, np.stack([add_runs(half, counts) for half in in_order.T], axis=1)
 
 
 def _block_totals(pairs: Points, cells_of_each: Sequence[Ints]) -> list[Totals]:
@@ -213,16 +229,28 @@ def _groups(cells_of_each: Sequence[Ints]) -> list[tuple[Ints, list[int]]]:
     return groups
 
 
-def _weighted(public: bytes, blocks: Sequence[Totals], coefficients: Ints, expected: Ints) -> list[bytes]:
-    """Return one weighting's blinded sums. Repeating a point for each digit is quicker than multiplying it."""
-    key, (cells, totals) = Point(public), _totals(*map(np.concatenate, zip(*blocks, strict=True)))
-    sums = []
-    for column, less in zip(coefficients[cells].T, expected.tolist(), strict=True):
+def _weighted(public: bytes, pairs: Points, coefficients: Ints, expected: Ints) -> Points:
+    """Return the blinded sums (sums, 2) of some cells' totals, each less what is `expected` of it."""
+    key, sums = Point(public), []
+    for column, less in zip(coefficients.T, expected.tolist(), strict=True):
         r = random_scalar()
-        halves = [times_generator(r)], [times(key, r), *([times_generator(-less)] if less else [])]
-        for sign in (1, -1):
-            for factor, digits in zip((BASE, 1), np.divmod((sign * column).clip(0), BASE), strict=True):
-                for terms, points in zip(halves, totals.T, strict=True) if digits.any() else ():
-                    terms.append(times(add_array(points.repeat(digits)), sign * factor))
-        sums.append(b"".join(add(terms).format() for terms in halves))
-    return sums
+        masked = add([times(key, r), times_generator(-less)]) if less else times(key, r)
+        terms = np.vstack([as_array([times_generator(r), masked]), _terms(pairs, column)])
+        sums.append([add_runs(half, np.array([len(terms)])) for half in terms.T])
+    return np.array(sums).reshape(-1, 2)
+
+
+def _terms(pairs: Points, factors: Ints) -> Points:
+    """Return a few hundred pairs that add up to the weighted sum of these. Adding is much quicker than multiplying.
+
+    The pairs whose factors have a binary digit in common are added once, and that total is repeated.
+    """
+    used = np.flatnonzero(factors)
+    factors, pairs = factors[used].astype(np.int64), pairs[used]
+    if len(used) > MANY_CELLS:
+        factors, pairs = _totals(factors, pairs)
+    pairs[factors < 0] = negated(pairs[factors < 0])
+    digits = np.arange(int(abs(factors).max(initial=0)).bit_length())
+    digit_of, places = np.nonzero((abs(factors) >> digits[:, None]) & 1)
+    digits, totals = _totals(digit_of, pairs[places])
+    return totals.repeat(2**digits, axis=0)

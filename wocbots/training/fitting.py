@@ -50,7 +50,7 @@ def require_trainable(rows: LabelledRows) -> None:
     limits.require_few_enough_to_train(len(rows.values))
     if rows.sampling.weights is None:  # or else a row may be many cases
         require_every_class(rows.labels, rows.values)
-    require_distinct_rows(rows.ids, rows.sampling, rows.source)
+    rows.require_distinct()
     require_enough_groups(rows.labels, rows.values, rows.sampling)
 
 

@@ -9,7 +9,7 @@ from wocbots.data.arrays import Floats, Ints
 from wocbots.data.cells import Categories, Cells, take
 from wocbots.errors import InputError
 from wocbots.learners.additive.messages import Answer
-from wocbots.privacy.encrypted_sums import LONGEST, Weighting, without_long_rows
+from wocbots.privacy.encrypted_sums import Weighting, without_long_rows
 from wocbots.targets.target import PerOutput
 
 UNANSWERED = 1e18  # the variance of a sum that the party's bits did not reach
@@ -80,7 +80,7 @@ class Pooling:
         return cls(pools, longest, np.clip(stand_ins, 0, None))
 
     def pooled(self, weightings: Sequence[Weighting], lost: float = 0) -> list[Weighting]:
-        """Return a weighting for each pool, in which the rows with the same coefficient are a cell.
+        """Return one weighting with a sum for each pool, in which the rows with the same coefficients are a cell.
 
         `lost` is the sum of the stand-ins of the tables whose inputs are gone.
         """
@@ -91,8 +91,10 @@ class Pooling:
         lengths = np.sqrt(np.square(exact).sum(axis=0) + lost).clip(1)
         # Rounding toward zero keeps every row within the length.
         whole = (exact * self.longest / lengths).astype(np.int16)
-        coefficients = np.arange(-LONGEST, LONGEST + 1)[:, None]
-        return [Weighting(each + LONGEST, coefficients) for each in whole]
+        # Should two different rows have one digest, both get the first one's coefficients, which does no harm.
+        digests = np.einsum("p,pr->r", np.random.default_rng(0).integers(2**63, size=self.pools), whole)
+        _, firsts, cells = np.unique(digests, return_index=True, return_inverse=True)
+        return [Weighting(cells, whole.T[firsts])]
 
 
 def for_every_output(order: Ints, outputs: int) -> Ints:
