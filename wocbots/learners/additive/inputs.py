@@ -43,6 +43,9 @@ class Inputs:
             for cycle, phases in zip(encoder.cycles, values[1:], strict=True):
                 self._add(f"{column.name}\n{cycle}", np.where(phases < 0, np.nan, phases), None, CYCLE)
         self.values = np.vstack(encoded)  # (inputs, rows), as the model reads them
+        self._cuts: dict[
+            Side, tuple[Axis, Basis]
+        ] = {}  # of its own inputs, which are the same at every stage
         middles = np.median(self.values, axis=1).round()
         self.blank_model = Model(
             tuple(columns),
@@ -65,9 +68,13 @@ class Inputs:
             return Axis(0, np.zeros(0, np.float32)), constant
         if place >= len(self):
             return ordered_axis(place, values[place], most)
-        if self.names[place] is None:
-            return ordered_axis(place, values[place], min(most, FINE + 1), blank=-1)
-        return named_axis(place, values[place], most)
+        if side not in self._cuts:
+            self._cuts[side] = (
+                ordered_axis(place, values[place], min(most, FINE + 1), blank=-1)
+                if self.names[place] is None
+                else named_axis(place, values[place], most)
+            )
+        return self._cuts[side]
 
     def _add(self, name: str, cells: Cells, names: tuple[str, ...] | None, stake: float) -> None:
         self.named[name] = cells
