@@ -14,7 +14,7 @@ from wocbots.learners.additive.learner import SumsLearner
 from wocbots.learners.additive.limits import NAMES_STEP, count_names
 from wocbots.learners.additive.messages import Briefing, Offer
 from wocbots.privacy.budget import rho_of
-from wocbots.privacy.encrypted_sums import LONGEST, longest_row
+from wocbots.privacy.encrypted_sums import LONGEST, longest_row, plain_sums
 from wocbots.privacy.ledger import Ledger
 
 
@@ -78,7 +78,7 @@ def test_no_label_moves_a_survey_by_more_than_the_noise_allows_for(step, bits):
     learner, offer = SumsLearner(columns, table, 3000), Offer(rows, np.ones(3000, int), b"", 300, bits)
     question, expected = learner.ask_survey(step, Briefing(0.3, 0.1), offer)
     asked = question.weightings(learner.named, rows)
-    assert len(asked) == len(expected) <= max(bits // 2, 1)
+    assert len(plain_sums(asked, offer.weights)) == len(expected) <= max(bits // 2, 1)
     assert 0.9 * LONGEST < longest_row(asked) <= LONGEST
 
 
