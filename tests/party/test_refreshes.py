@@ -63,3 +63,14 @@ def test_a_refusal_is_told_to_all_and_holds_across_a_restart_until_it_is_accepte
         client.promote(1)
         with pytest.warns(VerdictWarning, match="bank: its data has drifted"):
             client.predict(ROWS[["id"]])
+
+
+def test_a_training_leaves_no_round_of_the_live_release_to_look_for_drift(tmp_path):
+    with Consortium(tmp_path, identities=False) as consortium, consortium.client() as client:
+        BANK.to_csv(consortium.file_of("bank"), index=False)
+        consortium.serve_aggregator()
+        party = consortium.serve_party("bank")
+        client.train(LABELS, **TRAIN)
+        (live,) = party.versions("bank")
+        client.train(LABELS, **TRAIN, everyone=True, candidate=True)
+        assert len(party.versions("bank")) == 2 and not party.file.may_block(live)

@@ -37,6 +37,9 @@ class ColumnGuard:
         """Compare each later copy with this reference. Columns that only other agents read stay as they were."""
         names = {column.name for column in reference}
         others = {column: was for column, was in self._copy.reference.items() if column.name not in names}
+        # The live models are about to be earlier ones. Compare them with the copy now, or a round would have to.
+        for live in self._earlier.live & self._earlier.trainings.keys():
+            self._earlier.has_drifted(live, self._copy.snapshot)
         self._earlier.add(version, reference, self._copy.reference)
         self._thread.submit(self._copy.refer_to, {**others, **reference}, is_training=True).result()
 

@@ -79,7 +79,7 @@ def drift(reference: Reference, snapshot: Snapshot) -> dict[str, str]:
 
 def faults(reference: Reference, sizes: Sizes, last: Snapshot, new: Snapshot) -> list[str]:
     """Return a sentence on each fault, for the owner alone, since it may quote a cell. Future rows play no part."""
-    old_ids, new_ids = _sample_ids(last), _sample_ids(new)
+    old_ids, new_ids = (each.index.ids_of(_latest(each)) for each in (last, new))
     old, current = (Rows(last.index.latest(ids), new.index.latest(ids)) for ids in (old_ids, new_ids))
     lost = [old_ids[place] for place in np.flatnonzero((old.last >= 0) & (old.new < 0))]
     old, current = old.where(old.last >= 0), current.where(current.new >= 0)
@@ -130,10 +130,7 @@ def _same_dates(last: Snapshot, new: Snapshot) -> Iterator[Rows]:
         yield Rows(rows, found).where(found >= 0)
 
 
-def _sample_ids(snapshot: Snapshot, until: float | None = None) -> list[str]:
-    ids = snapshot.index.ids_by(until)
-    return [ids[place] for place in sample_rows(len(ids), TABLE_SAMPLE).tolist()]
-
-
 def _latest(snapshot: Snapshot, until: float | None = None) -> Ints:
-    return snapshot.index.latest(_sample_ids(snapshot, until), until)
+    """Return the latest row of each of a sample of the ids."""
+    rows = snapshot.index.latest_rows(until)
+    return rows[sample_rows(len(rows), TABLE_SAMPLE)]

@@ -43,9 +43,9 @@ class RowIndex:
         """Return each id's latest row, however old it is."""
         return self.places(ids)
 
-    def ids_by(self, until: float | None = None) -> list[str]:
-        """Return the ids that have a row by that time."""
-        return list(self.numbers)
+    def latest_rows(self, until: float | None = None) -> Ints:
+        """Return the latest row of each id that has one by that time."""
+        return np.arange(len(self.numbers))
 
     def counts(self) -> tuple[int, int]:
         """Return the numbers of ids and of rows, up to now."""
@@ -88,14 +88,11 @@ class DatedRowIndex(RowIndex):
 
     def latest(self, ids: Sequence[str], times: Floats | float | None = None) -> Ints:
         """Return each id's latest row. No row answers for a time that is NaN."""
-        owners, asked = super().places(ids), now() if times is None else times
-        ranks = self._moments.searchsorted(asked, "right") - 1
-        rows = self._order[self._keys.searchsorted(owners * len(self._moments) + ranks, "right") - 1]
-        return np.where((self._owners[rows] == owners) & (self.times[rows] <= asked), rows, -1)
+        return self._latest_of(super().places(ids), now() if times is None else times)
 
-    def ids_by(self, until: float | None = None) -> list[str]:
-        known = pd.unique(self._owners[self.times <= (now() if until is None else until)])
-        return [self._ids[each] for each in known.tolist()]
+    def latest_rows(self, until: float | None = None) -> Ints:
+        until = now() if until is None else until
+        return self._latest_of(pd.unique(self._owners[self.times <= until]), until)
 
     def ids_of(self, rows: Ints) -> list[str]:
         return [self._ids[each] for each in self._owners[rows].tolist()]
@@ -119,6 +116,11 @@ class DatedRowIndex(RowIndex):
         """Return the pairs of rows that have the same id and time, shaped (pairs, 2)."""
         firsts = np.flatnonzero(np.diff(self._keys) == 0)
         return np.column_stack([self._order[firsts], self._order[firsts + 1]])
+
+    def _latest_of(self, owners: Ints, asked: Floats | float) -> Ints:
+        ranks = self._moments.searchsorted(asked, "right") - 1
+        rows = self._order[self._keys.searchsorted(owners * len(self._moments) + ranks, "right") - 1]
+        return np.where((self._owners[rows] == owners) & (self.times[rows] <= asked), rows, -1)
 
 
 def index_rows(frame: pd.DataFrame, id_column: str, dating: Dating | None) -> RowIndex:
