@@ -32,6 +32,16 @@ def test_encrypted_sums_equal_the_plain_ones(rows, cells, rate, seed):
     assert plain_sums(weightings, labels).tolist() == by_hand.tolist()
 
 
+def test_a_weighting_with_a_cell_for_almost_every_row_is_summed_in_blocks(monkeypatch):
+    monkeypatch.setattr(module, "BLOCK", 2 * module.MANY_CELLS)
+    random, key, expected = np.random.default_rng(0), LabelKey(1500), np.array([5, 0, -7])
+    coefficients = random.integers(-LONGEST, LONGEST + 1, (1400, 3), np.int16)
+    coefficients[:, 1] = 0
+    labels, weightings = random.integers(2, size=1500), [Weighting(np.arange(1500) % 1400, coefficients)]
+    found = key.decrypt(summed(key, labels, weightings, expected))
+    assert found.tolist() == (labels @ coefficients[weightings[0].cells] - expected).tolist()
+
+
 def test_weightings_over_the_same_columns_share_their_additions(monkeypatch):
     random, key, added = np.random.default_rng(0), LabelKey(600), []
     labels, (one, other) = random.integers(2, size=600), random.integers(4, size=(2, 600), dtype=np.uint16)

@@ -46,6 +46,8 @@ MANY_CELLS = 400  # from which it pays to add first those that have the same coe
 GROUPS_TRIED = 8  # for each weighting
 SHIFT = 2**64  # added before a sum is looked up, since the library has no point for zero
 
+Totals = tuple[Ints, Points]  # the cells that have rows, and the sum of each one's labels as (cells, 2)
+
 
 @dataclass(frozen=True)
 class Weighting:
@@ -164,19 +166,21 @@ class LabelAdder:
             pairs = self._pairs(labels)
             blocks = ((pairs[rows], [each.cells[rows] for each in weightings]) for rows in _blocks(pairs))
             by_weighting = zip(*on_all_cores(_block_totals, blocks), strict=True)
-            ends = np.cumsum([each.coefficients.shape[1] for each in weightings])
-            places = np.split(np.arange(len(expected)), ends[:-1])  # of each weighting's sums
-            pieces, owners = [], []
-            for weighting, parts, own in zip(weightings, by_weighting, places, strict=True):
-                cells, totals = _totals(*map(np.concatenate, zip(*parts, strict=True)))
-                for block in _blocks(cells):
-                    less = expected[own] if block.start == 0 else np.zeros_like(own)
-                    pieces.append((self._public, totals[block], weighting.coefficients[cells[block]], less))
-                    owners.append(own)
-            _, sums = _totals(np.concatenate(owners), np.concatenate(list(on_all_cores(_weighted, pieces))))
-            return _ciphertexts(write_points(sums))
+            totals = [_totals(*map(np.concatenate, zip(*parts, strict=True))) for parts in by_weighting]
+            return _ciphertexts(write_points(self._sums(totals, weightings, expected)))
         except ValueError:
             raise InputError("The key or an encrypted label is not made of points on the curve.") from None
+
+    def _sums(self, totals: Sequence[Totals], weightings: Sequence[Weighting], expected: Ints) -> Points:
+        """Weigh each weighting's totals, a block of cells at a time, and add up the blocks' parts of each sum."""
+        pieces, places, end = [], [], 0
+        for (cells, pairs), weighting in zip(totals, weightings, strict=True):
+            own = np.arange(end, end := end + weighting.coefficients.shape[1])
+            for block in _blocks(cells):
+                less = expected[own] if block.start == 0 else np.zeros_like(own)
+                pieces.append((self._public, pairs[block], weighting.coefficients[cells[block]], less))
+                places.append(own)
+        return _totals(np.concatenate(places), np.concatenate(list(on_all_cores(_weighted, pieces))))[1]
 
     def _pairs(self, labels: bytes) -> Points:
         """Return the two points of each label, as (rows, 2)."""
@@ -187,9 +191,6 @@ class LabelAdder:
             if len(pairs) <= LABELS_KEPT:
                 self._read[name] = pairs
         return pairs
-
-
-Totals = tuple[Ints, Points]  # the cells that have rows, and the sum of each one's labels as (cells, 2)
 
 
 def _blocks(rows: Points | Ints) -> Iterator[slice]:

@@ -38,7 +38,10 @@ class TrainingJob:
         self._store = store
         self._steps: list[str] = []
         self._why_stopped = ""
-        self._moved, self._news = asyncio.Event(), asyncio.Event()  # for the job itself, and for its watchers
+        self._moved, self._changed = (
+            asyncio.Event(),
+            asyncio.Event(),
+        )  # for the job itself, and for its watchers
         self._task = asyncio.ensure_future(self._run(train))
         self._task.add_done_callback(self._end)
 
@@ -46,14 +49,14 @@ class TrainingJob:
     def is_running(self) -> bool:
         return not self._task.done()
 
-    async def wait_for_news(self, seconds: float) -> None:
+    async def wait_for_change(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), seconds)
+            await asyncio.wait_for(self._changed.wait(), seconds)
 
     async def accepted(self) -> None:
         """Wait until the request has passed its checks, or raise whatever refused it."""
         while self.is_running and not self.state.steps:
-            await self._news.wait()
+            await self._changed.wait()
         if not self.state.steps:
             self._task.result()
 
@@ -127,8 +130,8 @@ class TrainingJob:
         self._wake_watchers()
 
     def _wake_watchers(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+        self._changed.set()
+        self._changed = asyncio.Event()
 
 
 async def failed(store: Store, state: TrainingState, error: WocbotsError) -> TrainingState:

@@ -169,7 +169,7 @@ class Trainings:
                     break
             elif monotonic() - last_locked >= RELOCK_SECONDS:
                 return await self._abandoned(state)
-            await (own.wait_for_news if own else asyncio.sleep)(POLL_SECONDS)
+            await (own.wait_for_change if own else asyncio.sleep)(POLL_SECONDS)
         return state
 
     async def _abandoned(self, state: TrainingState) -> TrainingState:

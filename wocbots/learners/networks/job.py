@@ -43,7 +43,7 @@ class Job:
     inputs: Floats  # (rows, inputs)
     labels: Floats  # (..., rows), as the target encodes them
     offsets: Floats  # (..., rows) scores that a network's are added to
-    weights: Floats  # (specs, rows); 0 where an agent sits a row out
+    weights: Floats  # (specs, rows); 0 where an agent gives no opinion
     folds: Ints  # (rows,)
     copies: int
     target: Target = YES_OR_NO
