@@ -253,5 +253,5 @@ def _terms(pairs: Points, factors: Ints) -> Points:
     pairs[factors < 0] = negated(pairs[factors < 0])
     digits = np.arange(int(abs(factors).max(initial=0)).bit_length())
     digit_of, places = np.nonzero((abs(factors) >> digits[:, None]) & 1)
-    digits, totals = _totals(digit_of, pairs[places])
-    return totals.repeat(2**digits, axis=0)
+    powers, totals = _totals(digit_of, pairs[places])
+    return totals.repeat(2**powers, axis=0)

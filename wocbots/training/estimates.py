@@ -113,7 +113,7 @@ def d2_difference(new: Figures, old: Figures, truth: Truth, groups: Ints | None 
         return None
     places = np.arange(len(ours)) if groups is None else np.unique(groups, return_inverse=True)[1]
     gains = np.bincount(places, theirs - ours)
-    total = mean_of(len(gains) * gains) if len(gains) else None
+    total = mean_of(len(gains) * gains.astype(float)) if len(gains) else None
     return None if total is None else Difference(total.value, total.low, total.high)
 
 
