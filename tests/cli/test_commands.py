@@ -273,6 +273,7 @@ AGENT = "serve agent --join=127.0.0.1:9 --id=id"
         ("predict loans.crowd new.csv --out=loans.crowd", "would be lost"),
         ("predict loans.crowd new.csv --without=jbo", 'Did you mean "job"?'),
         ("predict 127.0.0.1:50051 new.csv", "write grpc://127.0.0.1:50051"),
+        ("predict postgresql+psycopg://db:5432 new.csv", "starts with postgresql://"),
         ("predict postgres-host:50051 new.csv", "write grpc://postgres-host:50051"),
         ("predict grpc://NOBODY new.csv --out=verdicts.csv", "No aggregator answers at 127.0.0.1"),
         ("outcomes loans.crowd late.csv", "1 ids have no stored verdict: nobody"),

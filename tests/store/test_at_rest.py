@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.released.questions import RELEASES
+from wocbots.client.local import LocalCrowd
 from wocbots.crowd.link import run_now
 from wocbots.errors import StateError
 from wocbots.store.sqlite.format import Format
@@ -39,6 +40,19 @@ def test_an_older_format_is_migrated_once_for_as_long_as_the_file_stays_the_same
 
     run_now(Store.at_rest(path).parties.set_refusals({"bank": []}))
     assert run_now(store.parties.refusals()) == {"bank": ()}
+
+
+def test_closing_a_client_drops_its_migrated_copy(path, monkeypatch):
+    migrate, copies = Format._migrate, []
+    monkeypatch.setattr(
+        Format, "_migrate", lambda kind, *given: copies.extend(given) or migrate(kind, *given)
+    )
+    with LocalCrowd(path) as client:
+        client.describe()
+        (copy,) = (each for each in copies if isinstance(each, sqlite3.Connection))
+        assert copy.execute("SELECT count(*) FROM trusts").fetchone() > (0,)
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        copy.execute("SELECT 1")
 
 
 def test_a_served_file_can_be_read_but_not_changed(path):

@@ -36,6 +36,9 @@ class LocalCrowd(CrowdSource):
         self._aggregator = Aggregator(self._store)
         self._user = Identity(local_user(), "operator")
 
+    def close(self) -> None:
+        self._store.close()
+
     def describe(self, without: Sequence[str] = (), release: int = 0) -> Description:
         return run_now(self._aggregator.describe(without, release))
 

@@ -73,6 +73,9 @@ class AtRest(Access):
         with self.holding() as file, file.transaction():
             yield
 
+    def close(self) -> None:
+        self._database.close()
+
     @contextmanager
     def holding(self, create: bool = False) -> Iterator[CrowdFile]:
         """Take the file's lock, unless this thread has it already."""

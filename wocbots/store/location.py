@@ -25,7 +25,7 @@ def locate(given: str | PathLike[str] | PostgresUrl) -> Location:
 
 def looks_like_a_database(text: str) -> bool:
     """Return whether the text is meant to name a database, even if it is mistyped or a Path has taken a slash."""
-    return bool(re.match(r"postgres(ql)?:/|(.* )?password ?=", text))
+    return bool(re.match(r"postgres(ql)?(\+\w+)?:/|(.* )?password ?=", text))
 
 
 def database_at(location: Location) -> Database:

@@ -56,7 +56,7 @@ class Store:
         self.ledger, self.notices, self.parties = StoredLedger(access), Notices(access), StoredParties(access)
         # `Access` describes these, by which aggregators take turns and keep up with each other.
         self.changing, self.lock, self.is_locked = access.changing, access.lock, access.is_locked
-        self.on_change, self.catch_up = access.on_change, access.catch_up
+        self.on_change, self.catch_up, self.close = access.on_change, access.catch_up, access.close
         self.shut_out, self.is_shared = access.shut_out, access.is_shared
 
     @classmethod

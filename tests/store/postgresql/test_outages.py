@@ -17,7 +17,9 @@ from wocbots.errors import InputError, StorageError, UnavailableError
 from wocbots.store.location import database_at, locate
 from wocbots.store.party.store import PartyStore
 from wocbots.store.postgres.session import Session
+from wocbots.store.postgres.sql import PostgresSql
 from wocbots.store.schema import CROWD_FILE
+from wocbots.store.sql import OutageError
 from wocbots.store.store import Store
 
 
@@ -118,6 +120,15 @@ def test_a_call_fails_in_the_end_if_the_server_stays_away(relay, serve, monkeypa
         asyncio.run(decide(store))
     with pytest.raises(StorageError, match="Can't connect to postgresql://"):
         serve(relay.url)
+
+
+def test_an_outage_at_the_end_of_an_erasure_is_one_to_try_again(serve, url, monkeypatch):
+    def cut_off(sql):
+        raise OutageError("The connection was lost.")
+
+    monkeypatch.setattr(PostgresSql, "vacuum", cut_off)
+    with pytest.raises(UnavailableError):
+        asyncio.run(serve(url).erasures.forget(["1"]))
 
 
 def test_a_read_only_database_fails_health_until_it_can_be_written(postgres, serve, url):

@@ -87,3 +87,6 @@ class Access(Protocol):
 
         For a crowd at rest the block is also one transaction. For a served one, blocks must not be nested.
         """
+
+    def close(self) -> None:
+        """Close the connections that are kept between calls."""

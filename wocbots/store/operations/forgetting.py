@@ -9,7 +9,7 @@ from wocbots.crowd.answers import Forgotten
 from wocbots.data.columns.categories import names_of
 from wocbots.data.columns.column import Column
 from wocbots.data.spelling import fold
-from wocbots.errors import StateError
+from wocbots.errors import StateError, UnavailableError
 from wocbots.store import models
 from wocbots.store.access.interface import Access, in_parts
 from wocbots.store.crowd.decisions import rounds_with
@@ -58,6 +58,8 @@ async def erase_for_good(access: Access, location: Location, ids: Collection[str
     forgotten, requests = await _erase_from_tables(access, ids)
     try:
         await clear_deleted(access, location, None if must_vacuum else {*ids, *requests})
+    except UnavailableError:  # which a client tries again by itself
+        raise
     except StateError as error:
         raise StateError(
             f"Removed {forgotten.summary} from the tables, but the old bytes may remain. {error} "
