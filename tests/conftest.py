@@ -44,7 +44,8 @@ patch("hypothesis.internal.conjecture.providers.is_local_module_file", lambda fi
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"browser", "postgres"} & set(item.fixturenames) or item.nodeid.startswith("tests/e2e/"):
+        is_costly = {"browser", "postgres"} & set(item.fixturenames) or item.nodeid.startswith("tests/e2e/")
+        if is_costly and not item.get_closest_marker("quick"):
             item.add_marker("slow")
 
 
@@ -143,7 +144,7 @@ def postgres(tmp_path_factory):
 
 @pytest.fixture
 def postgres_url(postgres):
-    """The URL, as text, of an empty schema. A test that uses it is slow."""
+    """The URL, as text, of an empty schema. A test that uses it is slow, unless it is marked `quick`."""
     return postgres.new_schema()
 
 

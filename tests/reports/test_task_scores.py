@@ -170,3 +170,11 @@ def test_the_report_opens_with_its_advice_and_fits_every_screen(wocbots, files, 
         page.click("#deciles summary")
         assert page.locator("#deciles tbody tr").count() == 10
     check_layout(f"evaluate-{task}", page)
+
+
+@pytest.mark.parametrize(
+    ("task", "chart"),
+    [("multiclass", "The confusion matrix"), ("regression", "The share of labels within their intervals")],
+)
+def test_a_report_has_the_chart_that_suits_its_task(wocbots, files, task, chart):
+    assert f'aria-label="{chart}' in wocbots("evaluate", *files(fitted(task)), "--report=-").out

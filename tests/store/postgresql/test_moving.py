@@ -40,6 +40,7 @@ def test_whatever_a_release_stored_moves_there_and_back_whole(released, postgres
     assert contents(path) == contents(locate(postgres_url)) == contents(back)
 
 
+@pytest.mark.quick
 def test_after_a_move_numbers_go_on_and_what_stayed_behind_repeats_none(postgres_url, tmp_path, wocbots):
     trained().save(path := tmp_path / "loans.crowd")
     with Store.open(path) as store:
@@ -55,6 +56,7 @@ def test_after_a_move_numbers_go_on_and_what_stayed_behind_repeats_none(postgres
         assert asyncio.run(decide(store)) > 10**12
 
 
+@pytest.mark.quick
 def test_a_restore_keeps_the_replaced_crowd_and_undoes_no_number_revocation_or_erasure(
     url, tmp_path, wocbots
 ):
@@ -82,6 +84,7 @@ def test_a_restore_keeps_the_replaced_crowd_and_undoes_no_number_revocation_or_e
     assert LocalCrowd(locate(f"{url}_replaced_1")).count_decisions() == 8
 
 
+@pytest.mark.quick
 def test_a_backup_that_is_restored_to_an_empty_database_repeats_no_number(url, postgres, tmp_path, wocbots):
     backup, new = tmp_path / "monday.crowd", postgres.new_schema()
     assert wocbots("backup", url, "--out", backup).ok
@@ -90,6 +93,7 @@ def test_a_backup_that_is_restored_to_an_empty_database_repeats_no_number(url, p
         assert asyncio.run(decide(store)) > 10**12
 
 
+@pytest.mark.quick
 def test_commands_take_a_database_where_they_take_a_crowd_file(postgres_url, tmp_path, wocbots):
     loans(200)[["id", "score", "income", "age", "default"]].to_csv(
         data := tmp_path / "loans.csv", index=False

@@ -25,6 +25,7 @@ asyncio.run(hold())
 """
 
 
+@pytest.mark.quick
 def test_no_number_is_given_twice_and_a_request_is_stored_once(serve):
     stores = serve(), serve()
 
@@ -36,6 +37,7 @@ def test_no_number_is_given_twice_and_a_request_is_stored_once(serve):
     assert asyncio.run(stores[0].count_decisions(DecisionSearch(0))) == 150
 
 
+@pytest.mark.quick
 def test_an_outcome_that_is_reported_to_both_counts_once(serve):
     stores = serve(), serve()
     report = agreed_outcomes(ROWS["id"].tolist(), [Outcome(1.0)] * 5, (), None)
@@ -67,6 +69,7 @@ def test_a_write_that_fails_takes_none_of_its_group_along(location):
         assert asyncio.run(store._access.read(lambda file: file.shut_out.names())) == set()
 
 
+@pytest.mark.quick
 def test_a_change_is_applied_everywhere_before_it_is_acknowledged(serve):
     one, other, seen = serve(), serve(), []
 
@@ -164,6 +167,7 @@ def test_a_holder_whose_lock_was_taken_over_can_write_nothing(relay, serve):
     asyncio.run(lose())
 
 
+@pytest.mark.quick
 def test_a_served_crowd_can_be_read_directly_but_not_changed(url):
     with Store.open(url) as store:
         asyncio.run(decide(store))
