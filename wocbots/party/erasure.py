@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from threading import Lock
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wocbots.calls.matching import TagList
+from wocbots.cores import small_requests
 from wocbots.crowd.erased_names import MayStay
 from wocbots.data.arrays import Bools
 from wocbots.data.cells import Categories, Cells
@@ -28,6 +29,8 @@ from wocbots.party.tagging import Tagger
 from wocbots.store.party.store import Erased, PartyStore
 
 log = logging.getLogger(__name__)
+
+IDS_A_PIECE = 2500  # which take 5 ms to hash
 
 
 def erase(
@@ -108,21 +111,25 @@ class Eraser:
 
     async def list_kept(self, salt: bytes) -> TagList:
         return await asyncio.to_thread(
-            lambda: self._tagger.list_tags_of([salted_digest(salt, each).hex() for each in self._ids_kept()])
+            lambda: self._tagger.list_tags_of([digest.hex() for _, digest in self._ids_kept(salt)])
         )
 
     async def forget(self, salt: bytes, digests: Sequence[bytes]) -> None:
         erased = await asyncio.to_thread(self._forget, salt, set(digests))
         log.info("ids forgotten", extra=erased._asdict())
 
-    def _ids_kept(self) -> set[str]:
+    def _ids_kept(self, salt: bytes) -> Iterator[tuple[str, bytes]]:
+        """Yield each id of the table and of the state, with its digest."""
         self._asked.flush()
         self._probes.share()
-        return self._store.ids_kept().union(self._file.current().ids)
+        for number, each in enumerate(self._store.ids_kept().union(self._file.current().ids), 1):
+            if number % IDS_A_PIECE == 0:
+                small_requests.give_way()
+            yield each, salted_digest(salt, each)
 
     def _forget(self, salt: bytes, wanted: set[bytes]) -> Erased:
         """Erase names even if no id is found, since a person may have left the table and the log, and not a model."""
-        ids = [each for each in self._ids_kept() if salted_digest(salt, each) in wanted] if wanted else []
+        ids = [each for each, digest in self._ids_kept(salt) if digest in wanted] if wanted else []
         snapshot = self._file.current()
         row_ids = read_ids(snapshot.frame, snapshot.id_column)
         with self._lock:
