@@ -57,6 +57,8 @@ def aggregators(folder: Path) -> Iterator[Target | str]:
         at_least=1.6,
         form=".2f",
     )
+    alone = 2 * costs["aggregators"][1, 1] / costs["aggregators"][2, 1]
+    yield f"With one caller at each, so that every round has one row, that ratio is {alone:.2f}.\n"
     cells = ([*map(str, load), *(f"{each:.2f}" for each in row)] for load, row in costs.iterrows())
     yield markdown(
         ["Aggregators", "Callers at each", *(name if name == COMMITS else f"ms of {name}" for name in costs)],

@@ -44,7 +44,9 @@ class Erasures:
             while True:
                 await asyncio.sleep(LOOK_SECONDS)
                 with suppress(StateError):  # health reports a store that can't be read
-                    self._start([each for each in await self._store.erasures.awaited() if self._is_due(each)])
+                    due = [each for each in await self._store.erasures.awaited() if self._is_due(each)]
+                    if due and not await self._store.erasures.is_busy():  # `forget` tells them at its end
+                        self._start(due)
         finally:
             for task in self._tasks:
                 task.cancel()

@@ -62,6 +62,10 @@ class StoredErasures:
         """Return how many erasures each party has yet to confirm."""
         return await self._access.read(lambda file: file.receipts.awaited())
 
+    async def is_busy(self) -> bool:
+        """Return whether the crowd is being erased from or copied, either of which is heavy work."""
+        return await self._access.is_locked("copy")
+
     async def pending(self, party: str) -> list[Pending]:
         return await self._access.read(lambda file: file.receipts.pending(party))
 

@@ -93,7 +93,8 @@ class Erasure(Table):
             self._index.remove_round(number)
             self._sql.run("DELETE FROM rounds WHERE id = :number", number=number)
         else:
-            rest = json.dumps(ids), *(blob and _zeroed(blob, rows, places) for blob in blobs)
+            # If a row keeps its size, SQLite writes only the pages that change, and not all of a big round's.
+            rest = json.dumps(ids).ljust(len(text)), *(blob and _zeroed(blob, rows, places) for blob in blobs)
             changes = ", ".join(f"{name} = :{name}" for name in PACKED_COLUMNS)
             values = dict(zip(PACKED_COLUMNS, rest, strict=True))
             self._sql.run(f"UPDATE rounds SET {changes} WHERE id = :number", number=number, **values)
